@@ -1,0 +1,1 @@
+"""From files to frames: reading, clip sampling, resizing and cropping."""

@@ -1,0 +1,99 @@
+"""Videos that need no decoder: arrays, lists of pictures and folders of numbered frames."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torchvision.transforms.v2 import functional as transforms
+
+from .frame_source import FrameSource, Indices
+from .video_error import VideoError
+
+PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+_CHANNEL_COUNTS = (3, 1, 4)  # in the order in which an ambiguous shape is read
+_NUMBER = re.compile(r"[0-9]+")
+
+
+def is_picture(item: object) -> bool:
+    if isinstance(item, str | os.PathLike):
+        return Path(item).suffix.lower() in PICTURE_SUFFIXES
+    return isinstance(item, Image.Image) or (isinstance(item, np.ndarray | torch.Tensor) and item.ndim == 3)
+
+
+def numbered_pictures(folder: Path) -> list[Path]:
+    """The folder's frames in the order of their numbers, padded or not. Other files are passed over."""
+    pictures = [
+        path for path in folder.iterdir() if is_picture(path) and _NUMBER.search(path.stem) and path.name[0] != "."
+    ]
+    if not pictures:
+        raise VideoError.of(str(folder), "the folder holds no numbered pictures")
+    series = sorted({_NUMBER.sub("#", path.stem).lower() for path in pictures})
+    if len(series) > 1:
+        raise VideoError.of(str(folder), f"the folder mixes several series of pictures ({', '.join(series[:3])})")
+    by_number: dict[tuple[int, ...], Path] = {}
+    for path in pictures:
+        twin = by_number.setdefault(tuple(map(int, _NUMBER.findall(path.stem))), path)
+        if twin != path:
+            raise VideoError.of(str(folder), f"{twin.name} and {path.name} have the same frame number")
+    return [by_number[number] for number in sorted(by_number)]
+
+
+class PictureFrames(FrameSource):
+    """Pictures are loaded and converted one at a time, when they are asked for."""
+
+    def __init__(self, pictures: Sequence[Any] | np.ndarray | torch.Tensor, name: str, fps: float) -> None:
+        self.name = name
+        self._pictures = pictures
+        if len(pictures) == 0:
+            raise VideoError.of(name, "it has no frames")
+        self.space_evenly(len(pictures), fps)
+        _, self.height, self.width = self._load(0).shape
+
+    def read(self, indices: Indices) -> Iterator[torch.Tensor]:
+        for index in indices:
+            yield transforms.resize(self._load(int(index)), [self.height, self.width])
+
+    def _load(self, index: int) -> torch.Tensor:
+        picture = self._pictures[index]
+        try:
+            if isinstance(picture, str | os.PathLike):
+                with Image.open(picture) as opened:
+                    return _from_pillow(opened)
+            if isinstance(picture, Image.Image):
+                return _from_pillow(picture)
+            return _from_array(picture)
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            which = Path(picture).name if isinstance(picture, str | os.PathLike) else f"frame {index}"
+            raise VideoError.of(self.name, f"{which}: {error}") from error
+
+
+def _from_pillow(picture: Image.Image) -> torch.Tensor:
+    upright = ImageOps.exif_transpose(picture)
+    if upright.mode.startswith("I;16"):  # Pillow's own conversion would clip at 255
+        return _from_array((np.asarray(upright) >> 8).astype(np.uint8)[None])
+    return transforms.pil_to_tensor(upright.convert("RGB"))
+
+
+def _from_array(picture: object) -> torch.Tensor:
+    if not isinstance(picture, np.ndarray | torch.Tensor):
+        raise ValueError(f"expected a picture, an array or a tensor, got {type(picture).__name__}")
+    frame = torch.from_numpy(picture.copy()) if isinstance(picture, np.ndarray) else picture.detach().cpu()
+    axes = (2, 0) if isinstance(picture, np.ndarray) else (0, 2)
+    found = [axis for count in _CHANNEL_COUNTS for axis in axes if frame.ndim == 3 and frame.shape[axis] == count]
+    if not found or frame.numel() == 0:
+        raise ValueError(f"expected shape (height, width, 3) or (3, height, width), got {tuple(frame.shape)}")
+    frame = frame.movedim(found[0], 0)[:3].expand(3, -1, -1)
+    if frame.dtype == torch.uint8:
+        return frame
+    levels = (frame.float() * 255).round() if frame.is_floating_point() else frame.long()
+    if not ((levels >= 0) & (levels <= 255)).all():
+        raise ValueError(
+            f"its {frame.dtype} values span {frame.float().min():g} to {frame.float().max():g}; "
+            "pass uint8 from 0 to 255, or floats from 0 to 1"
+        )
+    return levels.to(torch.uint8)

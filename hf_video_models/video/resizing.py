@@ -1,0 +1,74 @@
+"""The bilinear resizes of the authors' pipelines. None antialiases; they differ in how they round.
+
+Each takes a uint8 frame (3, height, width) and gives grey levels from 0 to 255.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+Size = tuple[int, int]
+Resize = Callable[[torch.Tensor, Size], torch.Tensor]
+
+_OPENCV_ONE = 1 << 11
+
+
+def resize_in_float(frame: torch.Tensor, size: Size) -> torch.Tensor:
+    return functional.interpolate(frame[None].float(), size, mode="bilinear", align_corners=False)[0]
+
+
+def resize_and_round(frame: torch.Tensor, size: Size) -> torch.Tensor:
+    return resize_in_float(frame.contiguous(), size).round_().to(torch.uint8)
+
+
+def resize_and_truncate(frame: torch.Tensor, size: Size) -> torch.Tensor:
+    """Interpolates as a + (b - a) * t, like TensorFlow: a weighted sum can fall just below a flat area's level."""
+    top, bottom, down = _neighbours(frame.shape[1], size[0])
+    left, right, across = _neighbours(frame.shape[2], size[1])
+
+    def row_values(rows: np.ndarray) -> np.ndarray:
+        start, end = (values.astype(np.float32) for values in _column_pairs(frame, rows, left, right))
+        return start + (end - start) * across.repeat(3)
+
+    upper = row_values(top)
+    return _as_frame(upper + (row_values(bottom) - upper) * down[:, None])
+
+
+def resize_like_opencv(frame: torch.Tensor, size: Size) -> torch.Tensor:
+    """`cv2.resize` on uint8, bit for bit: 11-bit weights, and its order of shifts."""
+    top, bottom, down = _neighbours(frame.shape[1], size[0])
+    left, right, across = _neighbours(frame.shape[2], size[1])
+    left_weight, right_weight = _fixed_point(across.repeat(3))
+    top_weight, bottom_weight = _fixed_point(down[:, None])
+
+    def weighted_rows(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        start, end = _column_pairs(frame, rows, left, right)
+        return ((start * left_weight + end * right_weight) >> 4) * weight >> 16
+
+    return _as_frame((weighted_rows(top, top_weight) + weighted_rows(bottom, bottom_weight) + 2) >> 2)
+
+
+@lru_cache(maxsize=64)
+def _neighbours(length: int, new_length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each new pixel: the old pixels before and after its centre, and how far it lies between them."""
+    centres = ((np.arange(new_length) + 0.5) * (length / new_length) - 0.5).astype(np.float32)
+    before = np.floor(centres)
+    first = before.astype(np.int64)
+    return first.clip(0, length - 1), (first + 1).clip(0, length - 1), centres - before
+
+
+def _fixed_point(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.rint((1 - fractions) * _OPENCV_ONE).astype(np.int32), np.rint(fractions * _OPENCV_ONE).astype(np.int32)
+
+
+def _column_pairs(frame: torch.Tensor, rows: np.ndarray, left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:
+    """Only the needed pixels are touched, as (rows, columns * 3), so the cost hardly grows with the source."""
+    picked = frame.permute(1, 2, 0).numpy()[rows].reshape(len(rows), -1)
+    return [picked.take((3 * columns[:, None] + np.arange(3)).ravel(), axis=1) for columns in (left, right)]
+
+
+def _as_frame(levels: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(levels.astype(np.uint8)).unflatten(1, (-1, 3)).permute(2, 0, 1)

@@ -1,0 +1,9 @@
+"""The error for any video that cannot be read."""
+
+
+class VideoError(ValueError):
+    """A video cannot give the frames that were asked for. The message names it and the cause."""
+
+    @classmethod
+    def of(cls, name: str, cause: object) -> "VideoError":
+        return cls(f"Cannot read video {name}: {cause}.")
