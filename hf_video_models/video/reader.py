@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -107,6 +107,11 @@ class VideoReader:
         if outside.size:
             raise IndexError(f"Video {self.name} has frames 0 to {len(self) - 1}, not {outside[0]}.")
         return numbers.astype(np.int64)
+
+
+def opened(video: Video | VideoReader) -> AbstractContextManager[VideoReader]:
+    """A reader for a `with` block. One that the caller opened stays open."""
+    return nullcontext(video) if isinstance(video, VideoReader) else VideoReader(video)
 
 
 def _open(source: Any, fps: float, resources: ExitStack) -> FrameSource:

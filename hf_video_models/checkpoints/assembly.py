@@ -1,0 +1,98 @@
+"""From a conversion and the user's settings to a model and its processor."""
+
+from typing import Any
+
+import torch
+
+from ..models.auto import TASK_MODELS
+from ..models.classifiers import CLASSIFIERS
+from ..models.common.base_config import refuse_unknown
+from .files import CheckpointError
+from .labels import Labels, label_names, label_settings, pair_names
+from .renaming import Conversion, listed
+
+
+def model_class_for(architecture: str) -> Any:
+    """`timesformer` and `Video-Swin` are accepted beside the model types."""
+
+    def letters(name: str) -> str:
+        return name.lower().replace("_", "").replace("-", "")
+
+    model_type = next((known for known in TASK_MODELS if letters(known) == letters(architecture)), architecture)
+    refuse_unknown([model_type], TASK_MODELS, "architecture")
+    return TASK_MODELS[model_type]
+
+
+def split_settings(model_class: Any, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those of the config, and those of the processor."""
+    config_names = model_class.config_class.setting_names()
+    refuse_unknown(settings, config_names | set(model_class.video_processor_class.setting_names()), "setting")
+    config = {name: value for name, value in settings.items() if name in config_names}
+    return config, {name: value for name, value in settings.items() if name not in config_names}
+
+
+def shared_settings(config: Any) -> dict[str, Any]:
+    """The processor settings that must agree with the model."""
+    if config.model_type in CLASSIFIERS:
+        return {"num_frames": config.num_frames, "crop_size": config.image_size}
+    return config.processor_settings()
+
+
+def assemble(conversion: Conversion, labels: Labels | None, overrides: dict[str, Any]) -> tuple[Any, Any]:
+    """Every tensor must be used and none may be missing. Another clip or picture size resizes the weights."""
+    model_class = model_class_for(conversion.model_type)
+    config_overrides, processor_overrides = split_settings(model_class, overrides)
+    resizable = conversion.config.keys() & model_class.resizable_settings
+    resizes = {name: config_overrides.pop(name) for name in resizable & config_overrides.keys()}
+    config = model_class.config_class(**conversion.config | config_overrides)
+    _name_labels(config, labels)
+
+    with torch.device("meta"):
+        model = model_class(config)
+    check_tensors(model, conversion)
+    tensors = conversion.tensors
+    for name, tensor in tensors.items():
+        # A view would be saved as a tied tensor, or not at all.
+        is_whole = tensor.is_contiguous() and tensor.untyped_storage().nbytes() == tensor.nbytes
+        tensor = tensor if is_whole else tensor.clone(memory_format=torch.contiguous_format)
+        tensors[name] = tensor.float() if tensor.is_floating_point() else tensor
+    model.load_state_dict(tensors, assign=True)
+    if resizes:
+        model.resize(**resizes)
+    settings = conversion.processor | shared_settings(model.config) | processor_overrides
+    return model.eval(), model_class.video_processor_class(**settings)
+
+
+def check_tensors(model: Any, conversion: Conversion, *, allow_missing: bool = False) -> None:
+    expected, given = model.state_dict(), conversion.tensors
+
+    def in_file(name: str) -> str:
+        return conversion.old_names.get(name, name)
+
+    problems = {
+        "has unexpected tensors": [in_file(name) for name in given.keys() - expected.keys()],
+        "lacks the tensors for": [] if allow_missing else expected.keys() - given.keys(),
+        "has tensors of the wrong shape": [
+            f"{in_file(name)} is {tuple(given[name].shape)}, not {tuple(expected[name].shape)}"
+            for name in given.keys() & expected.keys()
+            if given[name].shape != expected[name].shape
+        ],
+    }
+    if found := [f"{problem}: {listed(names)}" for problem, names in problems.items() if names]:
+        raise CheckpointError(f"The checkpoint {'; it '.join(found)}.")
+
+
+def _name_labels(config: Any, labels: Labels | None) -> None:
+    head_sizes = getattr(config, "head_sizes", None)
+    if labels is None and not head_sizes:
+        return
+    if labels is None:
+        names = [f"{kind}_{index}" for kind, size in zip(("noun", "verb"), head_sizes, strict=True) for index in range(size)]
+    else:
+        names = label_names(labels)
+    if head_sizes and len(names) == sum(head_sizes):
+        names = pair_names(names, head_sizes[0])
+    if len(names) != config.num_labels:
+        expected = f"{head_sizes[0]} nouns and then {head_sizes[1]} verbs" if head_sizes else f"{config.num_labels} classes"
+        raise ValueError(f"The checkpoint has {expected}, but {len(names)} labels were given.")
+    config.update(label_settings(names))

@@ -1,0 +1,55 @@
+"""Model folders by name: converted once, then found in the cache."""
+
+import hashlib
+import os
+
+from pathlib import Path
+
+from filelock import FileLock
+from huggingface_hub import constants
+from transformers.utils import CONFIG_NAME
+
+from .catalogue import CATALOGUE
+from .convert import convert_checkpoint, could_be_hub_id, unknown_source_error
+from .repositories import Repository
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("HF_VIDEO_CACHE") or Path(constants.HF_HOME, "hf-video-models"))
+
+
+def pretrained(name: str) -> str:
+    """The folder of a catalogue model: downloaded from its authors, checked, converted once and cached."""
+    if name not in CATALOGUE:
+        raise ValueError(str(unknown_source_error(name)).replace("a file, a folder, a Hub id (owner/name) or ", ""))
+    return _converted(name, name)
+
+
+def resolve_model(model: str | os.PathLike) -> str:
+    """What `from_pretrained` takes, for a folder, a Hub id or a catalogue name."""
+    source = os.fspath(model)
+    if Path(source).is_file():
+        raise NotADirectoryError(f"{source} is a file, not a model folder. Convert it first: hf-video convert FILE OUTPUT")
+    if source in CATALOGUE and not Path(source, CONFIG_NAME).exists():
+        return pretrained(source)
+    if not Path(source).is_dir() and not could_be_hub_id(source):
+        raise unknown_source_error(source)
+    repository = Repository(source)
+    if repository.config.get("model_type") != "timesformer":
+        return source
+    # A stock model has none of our preprocessing. Its newest file's time tells one version from the next.
+    config_file = repository.file(CONFIG_NAME)
+    assert config_file is not None
+    files = config_file.parent.absolute()
+    version = max(path.stat().st_mtime_ns for path in files.iterdir()) if repository.hub_id is None else 0
+    return _converted(source, "timesformer-" + hashlib.sha256(f"{files} {version}".encode()).hexdigest()[:16])
+
+
+def _converted(source: str, name: str) -> str:
+    folder = cache_folder() / name
+    if not (folder / CONFIG_NAME).exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_name(f"{name}.lock")):
+            if not (folder / CONFIG_NAME).exists():
+                convert_checkpoint(source, folder)
+    return str(folder)

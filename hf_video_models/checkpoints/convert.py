@@ -1,0 +1,144 @@
+"""Converting checkpoints of other code bases into model folders."""
+
+import difflib
+import hashlib
+import os
+import shlex
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from ..models.timesformer.configuration_timesformer import TimeSformerConfig
+from ..video.download import download, is_url, without_secrets
+from . import mtv_layout, timesformer_layouts, video_swin_layouts
+from .assembly import assemble, model_class_for
+from .catalogue import CATALOGUE, Release, release_of_file
+from .files import CheckpointError, read_checkpoint
+from .labels import Labels
+from .model_card import save_model_folder
+from .outputs import refuse_existing_model
+from .renaming import Conversion, listed
+from .repositories import Repository
+
+LAYOUTS: dict[str, Any] = {"time_sformer": timesformer_layouts, "video_swin": video_swin_layouts, "mtv": mtv_layout}
+
+
+def convert_checkpoint(
+    source: str | os.PathLike,
+    output_dir: str | os.PathLike,
+    *,
+    architecture: str | None = None,
+    labels: Labels | None = None,
+    overwrite: bool = False,
+    **config_overrides: Any,
+) -> Path:
+    """Write a folder that transformers loads.
+
+    Args:
+        source: a catalogue name, a file, a URL, or a stock `timesformer` repository or folder.
+        architecture: a model type; by default it is recognised from the tensors.
+        labels: class names: a list, a text file, or a shipped list such as `"kinetics-400"`.
+        config_overrides: settings of the config or of the processor.
+    """
+    refuse_existing_model(output_dir, overwrite)
+    release = CATALOGUE.get(str(source)) or release_of_file(Path(unquote(urlsplit(str(source)).path)).name)
+    with tempfile.TemporaryDirectory() as scratch:
+        file = _as_file(source, Path(scratch), output_dir)
+        conversion = _from_repository(source) if file is None else _from_file(file, architecture, config_overrides)
+        if release is not None and not _is_release(conversion, release):
+            if str(source) in CATALOGUE:
+                raise CheckpointError(f"The file at {release.download_url} does not hold {release.name}. Try again.")
+            release = None
+        if release is not None:
+            provenance = {"weights_license": release.license, "weights_origin": [release.name]}
+            config = release.config | conversion.config | provenance
+            conversion = replace(conversion, config=config, processor=conversion.processor | release.protocol)
+            labels = release.labels if labels is None else labels
+        model, processor = assemble(conversion, labels, config_overrides)
+        save_model_folder(model, processor, output_dir, release=release)
+    return Path(output_dir)
+
+
+def unknown_source_error(source: str | os.PathLike) -> FileNotFoundError:
+    close = difflib.get_close_matches(str(source), CATALOGUE, n=1)
+    hint = f"Did you mean {close[0]}?" if close else "`hf-video models` lists the names."
+    return FileNotFoundError(f"{source} is not a file, a folder, a Hub id (owner/name) or a catalogue name. {hint}")
+
+
+def could_be_hub_id(source: str | os.PathLike) -> bool:
+    owner, _, name = str(source).partition("/")
+    return bool(name) and "/" not in name and not owner.startswith((".", "~")) and not Path(owner).exists()
+
+
+def _is_release(conversion: Conversion, release: Release) -> bool:
+    num_labels = conversion.config.get("num_labels")
+    return conversion.model_type == release.architecture and release.config.get("num_labels", num_labels) == num_labels
+
+
+def _as_file(source: str | os.PathLike, scratch: Path, output_dir: str | os.PathLike) -> Path | None:
+    """None for a repository."""
+    if Path(source).is_file():
+        return Path(source)
+    if release := CATALOGUE.get(str(source)):
+        return _download_release(release, scratch, output_dir)
+    if is_url(source):
+        return _download(str(source), scratch / "checkpoint")
+    if Path(source).is_dir() or could_be_hub_id(source):
+        return None
+    raise unknown_source_error(source)
+
+
+def _download(url: str, path: Path) -> Path:
+    try:
+        with path.open("wb") as file:
+            download(url, file, progress_label=path.name)
+    except OSError as error:
+        raise OSError(f"Cannot download {without_secrets(url)}: {error}.") from error
+    return path
+
+
+def _download_release(release: Release, scratch: Path, output_dir: str | os.PathLike) -> Path:
+    by_hand = f"get {release.file_name} from {release.url} and run: "
+    by_hand += shlex.join(["hf-video", "convert", release.file_name, str(output_dir)])
+    if release.download_url is None:
+        raise FileNotFoundError(f"{release.name} is on a file-sharing page that needs a browser. Once only, {by_hand}")
+    try:
+        path = _download(release.download_url, scratch / release.file_name)
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if not digest.startswith(release.sha256_prefix or ""):
+            raise OSError(f"The download is corrupted: its SHA-256 starts with {digest[:8]}, not {release.sha256_prefix}.")
+    except OSError as error:
+        raise OSError(f"{error} Try again, or {by_hand}") from error
+    return path
+
+
+def _from_file(path: Path, architecture: str | None, overrides: dict[str, Any]) -> Conversion:
+    checkpoint = read_checkpoint(path)
+    if architecture is not None:
+        layout = LAYOUTS[model_class_for(architecture).config_class.model_type]
+    elif not (layout := next((layout for layout in LAYOUTS.values() if layout.recognises(checkpoint)), None)):
+        raise CheckpointError(
+            f"{path} is none of {', '.join(LAYOUTS)}; it holds {listed(checkpoint.tensors)}. "
+            "For an image model, use `hf-video init`."
+        )
+    try:
+        return layout.convert(checkpoint, overrides)
+    except CheckpointError:
+        raise
+    except (ValueError, IndexError, TypeError, RuntimeError, ZeroDivisionError) as error:
+        raise CheckpointError(f"The tensors in {path} have shapes that fit no model: {error}") from error
+
+
+def _from_repository(source: str | os.PathLike) -> Conversion:
+    repository = Repository(source)
+    if repository.config.get("model_type") != "timesformer":
+        raise CheckpointError(
+            f"{source} is a {repository.config.get('model_type')} model; only stock timesformer repositories are "
+            "converted. For an image model, use `hf-video init`."
+        )
+    config, _ = TimeSformerConfig.get_config_dict(repository.source)
+    preprocessing = repository.json("video_preprocessor_config.json") or repository.json("preprocessor_config.json")
+    return timesformer_layouts.convert_stock(repository.checkpoint(), config | repository.provenance(), preprocessing)

@@ -1,0 +1,133 @@
+"""Giving an image model's weights a time axis. Each start returns the config and the tensors that it can fill."""
+
+import math
+import re
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from ..models.common.base_config import require_choice
+from ..models.common.layers import resize_positions
+from ..models.mtv.configuration_mtv import MTVConfig
+from ..models.timesformer.configuration_timesformer import ATTENTION_SCHEMES, TimeSformerConfig
+from ..models.video_swin.configuration_video_swin import VideoSwinConfig
+from ..models.video_swin.modeling_video_swin import resize_bias_table
+from .files import Tensors
+from .image_models import ImageModel
+
+Start = tuple[Any, Tensors]
+
+_OTHER_STEPS_BIAS = math.log(0.01)  # the paper's -4.6
+_VIT = "timesformer.embeddings."
+
+
+def _with_time(kernel: torch.Tensor, frames: int, patch_init: str) -> torch.Tensor:
+    require_choice("patch_init", patch_init, ("inflate", "center"))
+    weights = torch.full((frames,), 1 / frames) if patch_init == "inflate" else torch.eye(frames)[frames // 2]
+    return kernel[:, :, None] * weights[:, None, None]
+
+
+def _resized_kernel(kernel: torch.Tensor, size: list[int]) -> torch.Tensor:
+    """Scaled, so that a flat patch gives about the same token at the new size."""
+    resized = functional.interpolate(kernel.float(), size, mode="bilinear", align_corners=True)
+    return resized * (kernel[0, 0].numel() / math.prod(size))
+
+
+def _vit_positions(tensors: Tensors, vit: dict[str, Any], plane: tuple[int, ...]) -> torch.Tensor:
+    old_plane = TimeSformerConfig(image_size=vit["image_size"], patch_size=vit["patch_size"]).grid_size
+    return resize_positions(tensors[_VIT + "positions.weight"][0], old_plane, plane, "bicubic")[None]
+
+
+def start_timesformer(image_models: list[ImageModel], settings: dict[str, Any]) -> Start:
+    """Each added attention starts as a copy of the ViT's; the zeros that follow it hide it at first."""
+    tensors, vit = _only(image_models).as_vit()
+    config = TimeSformerConfig(**_merged(vit, settings))
+    tensors[_VIT + "patches.weight"] = _resized_kernel(tensors[_VIT + "patches.weight"], [config.patch_size] * 2)
+    tensors[_VIT + "positions.weight"] = _vit_positions(tensors, vit, config.grid_size)
+    if config.position_embeddings == "none":
+        del tensors[_VIT + "positions.weight"]
+    for name in list(tensors):
+        if match := re.fullmatch(r"(.*\.layers\.\d+)\.(?:attention_(norm\..*)|(attention\..*))", name):
+            for step in range(len(ATTENTION_SCHEMES[config.attention_type][0])):
+                tensors[f"{match[1]}.added_steps.{step}.{match[2] or match[3]}"] = tensors[name]
+    return config, _within_depth(tensors, config.num_hidden_layers)
+
+
+def start_video_swin(
+    image_models: list[ImageModel], settings: dict[str, Any], patch_init: str = "inflate", bias_init: str = "duplicate"
+) -> Start:
+    require_choice("bias_init", bias_init, ("duplicate", "center"))
+    tensors, swin = _only(image_models).as_swin()
+    tables = [name for name in tensors if name.endswith("position_bias.weight")]
+
+    def image_window(name: str) -> tuple[int, int, int]:
+        side = (math.isqrt(len(tensors[name])) + 1) // 2
+        return 1, side, side
+
+    side = max(image_window(name)[1] for name in tables)
+    video = {"patch_size": [2, *swin["patch_size"]], "window_size": [8, side, side], "scramble_shrunk_bias": False}
+    config = VideoSwinConfig(**_merged(swin | video, settings))
+    kernel = _resized_kernel(tensors["video_swin.embeddings.patches.weight"], config.patch_size[1:])
+    tensors["video_swin.embeddings.patches.weight"] = _with_time(kernel, config.patch_size[0], patch_init)
+    steps = config.attention_window[0]
+    for name in tables:
+        table = resize_bias_table(tensors[name], image_window(name), config.attention_window).unflatten(0, (2 * steps - 1, -1))
+        if bias_init == "center":
+            table[torch.arange(len(table)) != steps - 1] = _OTHER_STEPS_BIAS
+        tensors[name] = table.flatten(0, 1)
+    return config, tensors
+
+
+def start_mtv(image_models: list[ImageModel], settings: dict[str, Any], patch_init: str = "center") -> Start:
+    """One ViT for each view, coarsest first, or one for all. Their final norms and heads are dropped."""
+    vits = [model.as_vit() for model in image_models]
+    if len(vits) == 1:
+        vits *= len(settings.get("tubelet_sizes") or MTVConfig().tubelet_sizes)
+    per_view = {
+        "hidden_sizes": "hidden_size",
+        "num_attention_heads": "num_attention_heads",
+        "intermediate_sizes": "intermediate_size",
+        "depths": "num_hidden_layers",
+    }
+    views = {ours: [vit[theirs] for _, vit in vits] for ours, theirs in per_view.items()}
+    views["tubelet_sizes"] = [[2 ** (len(vits) - index), *[vit["patch_size"]] * 2] for index, (_, vit) in enumerate(vits)]
+    finest = vits[-1][1]
+    shared = {name: finest[name] for name in ("image_size", "num_channels", "layer_norm_eps") if name in finest}
+    shared |= {"hidden_act": finest.get("hidden_act", "gelu")} | ({} if settings.get("head_sizes") else {"num_labels": 2})
+    config = MTVConfig(**_merged(views | shared, settings))
+
+    started: Tensors = {}
+    for index, ((tensors, vit), grid, tubelet) in enumerate(zip(vits, config.grids, config.tubelet_sizes, strict=True)):
+        view = {
+            name.removeprefix("timesformer."): tensor
+            for name, tensor in _within_depth(tensors, config.depths[index]).items()
+            if ".layers." in name
+        }
+        kernel = _resized_kernel(tensors[_VIT + "patches.weight"], tubelet[1:])
+        view["patches.weight"] = _with_time(kernel, tubelet[0], patch_init)
+        view["patches.bias"] = tensors[_VIT + "patches.bias"]
+        view["positions.weight"] = _vit_positions(tensors, vit, grid[1:])[:, int(not config.has_class_tokens) :]
+        if config.has_class_tokens:
+            view["class_tokens.weight"] = tensors[_VIT + "class_token.weight"][None].expand(-1, grid[0], -1, -1)
+        started |= {f"mtv.views.{index}.{name}": tensor for name, tensor in view.items()}
+    return config, started
+
+
+def _only(image_models: list[ImageModel]) -> ImageModel:
+    if len(image_models) != 1:
+        raise ValueError(f"This architecture starts from one image model, got {len(image_models)}.")
+    return image_models[0]
+
+
+def _merged(from_image: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    label_keys = {"num_labels", "id2label", "label2id"}
+    replaced = label_keys if label_keys & settings.keys() else set()
+    return {name: value for name, value in from_image.items() if name not in replaced} | settings
+
+
+def _within_depth(tensors: Tensors, depth: int) -> Tensors:
+    """A shallower model takes the ViT's first layers."""
+    return {
+        name: tensor for name, tensor in tensors.items() if not (match := re.search(r"\.layers\.(\d+)\.", name)) or int(match[1]) < depth
+    }

@@ -1,0 +1,31 @@
+"""Class names: the lists that ship with the package, and users' own."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+LABEL_LISTS = {path.stem: path for path in sorted(Path(__file__).with_name("label_lists").glob("*.txt"))}
+
+Labels = str | os.PathLike | Sequence[str]
+
+
+def label_names(labels: Labels) -> list[str]:
+    """From a list of names, the name of a shipped list, or a text file with one name per line."""
+    if isinstance(labels, str | os.PathLike):
+        path = LABEL_LISTS.get(str(labels), Path(labels))
+        if not path.is_file():
+            raise FileNotFoundError(f"Labels {str(labels)!r} are neither a file nor one of {', '.join(LABEL_LISTS)}.")
+        labels = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    if not labels:
+        raise ValueError("The list of labels is empty.")
+    return [str(name) for name in labels]
+
+
+def label_settings(names: Sequence[str]) -> dict[str, Any]:
+    return {"id2label": dict(enumerate(names)), "label2id": {name: index for index, name in enumerate(names)}}
+
+
+def pair_names(names: Sequence[str], num_nouns: int) -> list[str]:
+    """From nouns followed by verbs to the labels of a model with two heads."""
+    return [f"{verb} {noun}" for noun in names[:num_nouns] for verb in names[num_nouns:]]

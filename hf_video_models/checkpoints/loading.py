@@ -1,0 +1,77 @@
+"""Loading any of our models, with its processor, from a folder, a Hub id or a catalogue name."""
+
+import os
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from safetensors import SafetensorError
+
+from ..models.auto import TASK_MODELS
+from ..models.common.precision import PRECISIONS, set_precision
+from ..models.common.base_config import require_choice
+from .cache import resolve_model
+from .files import CheckpointError
+from .labels import label_settings
+from .renaming import listed
+from .repositories import Repository
+
+
+def load_model(
+    model: str | os.PathLike,
+    *,
+    model_types: Collection[str] = TASK_MODELS,
+    device: str | None = None,
+    precision: str = "float32",
+    **config_overrides: Any,
+) -> tuple[Any, Any]:
+    """Only this package's classes are used, so no code in the folder runs. The default device is the best one."""
+    require_choice("precision", precision, PRECISIONS)
+    source = resolve_model(model)
+    repository = Repository(source)
+    model_type = repository.config.get("model_type")
+    if model_type not in TASK_MODELS:
+        raise CheckpointError(
+            f"{model} is a {model_type or 'foreign'} model, not one of ours. "
+            "To start from an image model, use: hf-video init ARCHITECTURE OUTPUT --from MODEL"
+        )
+    if model_type not in model_types:
+        raise ValueError(f"{model} is a {model_type} model, but this needs one of: {', '.join(model_types)}.")
+    model_class = TASK_MODELS[model_type]
+    try:
+        # A config can name an attention kernel on the Hub, which transformers would fetch and run.
+        loaded, report = model_class.from_pretrained(
+            source, dtype=torch.float32, attn_implementation="sdpa", output_loading_info=True, **config_overrides
+        )
+    except (SafetensorError, RuntimeError, TypeError, KeyError, AttributeError) as error:
+        raise CheckpointError(f"The weights in {model} are damaged or do not fit the config: {error}") from error
+    if report["missing_keys"] and not config_overrides:
+        raise CheckpointError(f"{model} lacks the weights {listed(report['missing_keys'])}.")
+    if repository.hub_id is not None:
+        loaded.config.weights_origin = [repository.hub_id]
+    processor = model_class.video_processor_class.from_pretrained(source)
+    return set_precision(loaded.to(_device(device)), precision), processor
+
+
+def _device(name: str | None) -> torch.device:
+    if name is None:
+        return PartialState(cpu=not torch.accelerator.is_available()).device
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"The device {name!r} is not available here. Use cpu, or cuda or mps if there is one.") from error
+
+
+def replace_labels(model: Any, names: Sequence[str]) -> None:
+    """Give the model a new head. Rows of labels that it already knew by name are kept."""
+    config, old = model.config, model.classifier
+    has_two_heads = getattr(config, "head_sizes", None) is not None
+    numbered = all(name == f"LABEL_{index}" for index, name in config.id2label.items())
+    known = {} if has_two_heads or numbered else {name: index for index, name in config.id2label.items()}
+    model.classifier = new = old.with_outputs(len(names), config.initializer_range)
+    with torch.no_grad():
+        for index, name in enumerate(names):
+            if name in known:
+                new.weight[index], new.bias[index] = old.weight[known[name]], old.bias[known[name]]
+    config.update(label_settings(names) | ({"head_sizes": None} if has_two_heads else {}))

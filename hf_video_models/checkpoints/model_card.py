@@ -1,0 +1,137 @@
+"""The model card that every saved folder carries."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+
+from .catalogue import CATALOGUE, Release, is_non_commercial
+from .outputs import staged_model_folder
+
+REPO_PLACEHOLDER = "path/to/this/model"
+_LABELS_SHOWN = 30
+
+_PAPERS = {
+    "time_sformer": ("TimeSformer", "Is Space-Time Attention All You Need for Video Understanding?", "2102.05095"),
+    "video_swin": ("Video Swin", "Video Swin Transformer", "2106.13230"),
+    "mtv": ("MTV", "Multiview Transformers for Video Recognition", "2201.04288"),
+    "cswintt": ("CSWinTT", "Transformer Tracking with Cyclic Shifting Window Attention", "2205.03806"),
+    "self_detr": ("Self-DETR", "Self-Feedback DETR for Temporal Action Detection", "2308.10570"),
+}
+_STOCK_SNIPPET = """from transformers import pipeline
+
+classify = pipeline("video-classification", model=MODEL, trust_remote_code=True)
+print(classify("video.mp4"))"""
+_OWN_SNIPPET = """from transformers import AutoModel, AutoVideoProcessor
+
+model = AutoModel.from_pretrained(MODEL, trust_remote_code=True)
+processor = AutoVideoProcessor.from_pretrained(MODEL, trust_remote_code=True)
+print(processor.{call})"""
+# By task: the Hub's pipeline tag, a usage snippet, and the limits.
+_TASKS = {
+    "video-classification": (
+        "video-classification",
+        _STOCK_SNIPPET,
+        "It always answers with its own labels, also for footage that shows none of them. By default it sees one "
+        "short clip from the middle of a video.",
+    ),
+    "object-tracking": (
+        "other",
+        _OWN_SNIPPET.format(call='track(model, "video.mp4", box=(20, 20, 30, 30))'),
+        "It searches only around the previous box, so it does not find an object again after a cut or a long "
+        "occlusion, and it gives a box for every frame, visible or not.",
+    ),
+    "temporal-action-detection": (
+        "other",
+        _OWN_SNIPPET.format(call='detect(model, VIDEO)'),
+        "It finds only its own labels, and only in features of the extractor that it was trained with.",
+    ),
+}
+
+
+def as_text(text: object) -> str:
+    """For a Markdown line or table cell: markup in the text is shown, not obeyed."""
+    return re.sub(r"[^\w\s.,:;'\"/%+=?-]|_|:(?=//)", lambda match: f"&#{ord(match[0])};", " ".join(str(text).split()))
+
+
+def build_card(
+    model: Any,
+    processor: Any,
+    *,
+    release: Release | None = None,
+    dataset: str | None = None,
+    measured: dict[str, float] | None = None,
+) -> ModelCard:
+    """`dataset` is a name, never a path, and `measured` holds scores on it."""
+    config = model.config
+    architecture, paper, arxiv_id = _PAPERS[config.model_type]
+    pipeline_tag, snippet, limits = _TASKS[model.task]
+    origins = config.weights_origin or []
+    dataset = dataset or (release.dataset if release else None)
+    is_hub_dataset = bool(dataset and re.fullmatch(r"[\w.-]+/[\w.-]+", dataset))
+    results = [
+        EvalResult(model.task, dataset if is_hub_dataset else "custom", dataset, name, round(value, 6))
+        for name, value in (measured or {}).items()
+        if dataset
+    ]
+    title = release.name if release else architecture
+    data = ModelCardData(
+        license=config.weights_license,
+        library_name="transformers",
+        pipeline_tag=pipeline_tag,
+        tags=["hf-video-models", config.model_type, model.task, f"arxiv:{arxiv_id}"],
+        base_model=[origin for origin in origins if origin not in CATALOGUE] or None,
+        datasets=[dataset] if dataset and is_hub_dataset else None,
+        model_name=title if results else None,
+        eval_results=results or None,
+    )
+
+    summary = f"{architecture} for {model.task.replace('-', ' ')}."
+    if release:
+        summary += f" Converted from the {release.source} file <{release.url}>."
+    elif origins:
+        summary += f" Started from {as_text(', '.join(origins))}."
+    if dataset:
+        summary += f" Trained on {as_text(dataset)}."
+    if is_non_commercial(config.weights_license):
+        summary += f"\n\n**Non-commercial use only.** These weights are under {as_text(config.weights_license)}."
+    has_backbone = getattr(config, "backbone_config", None) is not None
+    snippet = snippet.replace("MODEL", f'"{REPO_PLACEHOLDER}"').replace("VIDEO", '"video.mp4"' if has_backbone else '"features.npy"')
+    sections = {
+        "Use": f"With the `hf-video-models` package, import `hf_video_models` and leave out `trust_remote_code`.\n\n"
+        f"```python\n{snippet}\n```",
+        "Published scores": release
+        and release.published
+        and "The publishers' figures, in per cent. They were not measured with this folder.\n\n"
+        + _table("score", release.published),
+        "Measured scores": measured and "On the validation data, with this folder.\n\n" + _table("score", measured),
+        "Labels": model.task != "object-tracking" and _labels(config, release),
+        "Preprocessing": _table("setting", {k: v for k, v in vars(processor.settings()).items() if v is not None}),
+        "Limits": f"{limits} It inherits the gaps and biases of its training data.",
+        "Citation": f'"{paper}", <https://arxiv.org/abs/{arxiv_id}>.',
+    }
+    body = "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items() if text)
+    return ModelCard(f"---\n{data.to_yaml()}\n---\n\n# {title}\n\n{summary}\n{body}")
+
+
+def _table(heading: str, rows: dict[str, Any]) -> str:
+    cells = ((as_text(name), as_text(f"{value:.4g}" if isinstance(value, float) else value)) for name, value in rows.items())
+    return f"| {heading} | value |\n|---|---|\n" + "\n".join(f"| {name} | {value} |" for name, value in cells)
+
+
+def _labels(config: Any, release: Release | None) -> str:
+    names = list(config.id2label.values())
+    text = f"{len(names)}: {', '.join(map(as_text, names[:_LABELS_SHOWN]))}{', ...' * (len(names) > _LABELS_SHOWN)}"
+    if release and release.likely_labels and names[0] == "LABEL_0":
+        text += f"\n\nTheir order is not documented. It is probably that of `--labels {release.likely_labels}`."
+    return text
+
+
+def save_model_folder(model: Any, processor: Any, folder: str | os.PathLike, **card_facts: Any) -> None:
+    """Weights, settings, code and card, all or nothing."""
+    with staged_model_folder(folder) as staged:
+        model.save_pretrained(staged)
+        processor.save_pretrained(staged)
+        build_card(model, processor, **card_facts).save(staged / "README.md")

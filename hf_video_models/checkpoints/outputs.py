@@ -1,0 +1,60 @@
+"""Writing results so that a fault leaves the old output or the new one, never half of one."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from transformers.utils import CONFIG_NAME
+
+
+def _beside(path: Path) -> Path:
+    """A hidden name on the same file system, with the same ending."""
+    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+
+
+@contextmanager
+def staged_file(path: str | os.PathLike) -> Iterator[Path]:
+    """A place to write, which becomes `path` once the block ends without an error."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"{path} is a folder; give a file name.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged = _beside(target)
+    try:
+        yield staged
+        staged.replace(target)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def refuse_existing_model(folder: str | os.PathLike, overwrite: bool) -> None:
+    if Path(folder).is_file():
+        raise NotADirectoryError(f"{folder} is a file; a model needs a folder.")
+    if not overwrite and Path(folder, CONFIG_NAME).exists():
+        raise FileExistsError(f"{folder} already holds a model. Choose another folder, or pass --overwrite (overwrite=True).")
+
+
+@contextmanager
+def staged_model_folder(folder: str | os.PathLike) -> Iterator[Path]:
+    """Like `staged_file`. Files already in the folder stay, unless they are replaced or are the old model's weights."""
+    target = Path(folder).resolve()
+    # An existing folder may be a mount point, or have a parent that cannot be written.
+    staged = _beside(target / "model" if target.is_dir() else target)
+    staged.mkdir(parents=True)
+    try:
+        yield staged
+        if not target.exists():
+            staged.rename(target)
+            return
+        new_names = {path.name for path in staged.iterdir()}
+        stale = [path for path in target.glob("model*.safetensors*") if path.name not in new_names]
+        # Only renames are left. The config goes last, because it marks a folder as a finished model.
+        for name in sorted(new_names, key=lambda name: (name == CONFIG_NAME, name.endswith(".safetensors"))):
+            (staged / name).replace(target / name)
+        for path in stale:
+            path.unlink()
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)

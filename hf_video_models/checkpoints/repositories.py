@@ -1,0 +1,50 @@
+"""Files of a model folder or a Hub repository, read as data."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import metadata_load
+from transformers.utils import cached_file
+
+from .files import Checkpoint, CheckpointError, read_checkpoint
+
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+class Repository:
+    def __init__(self, source: str | os.PathLike) -> None:
+        self.source = os.fspath(source)
+        self.hub_id = None if Path(source).exists() else self.source
+        self.config = self.json("config.json")
+        if not self.config:
+            raise CheckpointError(f"{source} has no config.json, so it is not a model.")
+
+    def file(self, name: str) -> Path | None:
+        path = cached_file(self.source, name, _raise_exceptions_for_missing_entries=False)
+        return None if path is None else Path(path)
+
+    def json(self, name: str) -> dict[str, Any]:
+        path = self.file(name)
+        return {} if path is None else json.loads(path.read_bytes())
+
+    def checkpoint(self) -> Checkpoint:
+        for name in _WEIGHT_FILES:
+            shards = set(self.json(f"{name}.index.json").get("weight_map", {}).values()) if not self.file(name) else {name}
+            paths = [self.file(Path(shard).name) for shard in shards]
+            if paths and all(paths):
+                return Checkpoint({key: value for path in paths if path for key, value in read_checkpoint(path).tensors.items()})
+        raise CheckpointError(f"{self.source} has no weights ({' or '.join(_WEIGHT_FILES)}).")
+
+    def provenance(self) -> dict[str, Any]:
+        """The config settings that say where weights came from."""
+        try:
+            card = self.file("README.md")
+        except OSError:  # offline, with only the weights in the cache
+            card = None
+        stated = (metadata_load(card) or {}).get("license") if card else None
+        return {
+            "weights_license": stated[0] if isinstance(stated, list) else stated,
+            "weights_origin": [self.hub_id] if self.hub_id else None,
+        }

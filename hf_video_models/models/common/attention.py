@@ -1,0 +1,103 @@
+"""Multi-head attention on transformers' pluggable kernels."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+from transformers import PreTrainedConfig
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+
+from .linear import Linear, Start, is_plain, linear
+
+# A list that collects attention maps, or None when nobody asked for them.
+Maps = list[torch.Tensor] | None
+
+
+class Attention(nn.Module):
+    """The part after the projections. Subclasses decide where queries, keys and values come from."""
+
+    is_causal = False  # transformers' SDPA wrapper assumes True
+
+    def __init__(self, config: PreTrainedConfig, num_heads: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.config = config
+        self.num_heads = num_heads
+        self.dropout = dropout
+
+    def attend(
+        self,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        bias: torch.Tensor | None = None,
+        maps: Maps = None,
+    ) -> torch.Tensor:
+        """Tokens are (batch, length, width); `bias` is added to the scores (batch, heads, queries, keys)."""
+        query, key, value = (part.unflatten(-1, (self.num_heads, -1)).transpose(1, 2) for part in (query, key, value))
+        # Fused kernels never form the maps.
+        implementation = self.config._attn_implementation if maps is None else "eager"
+        kernel = ALL_ATTENTION_FUNCTIONS.get_interface(implementation or "eager", _eager_attention)
+        mixed, weights = kernel(
+            self,
+            query,
+            key,
+            value,
+            None if bias is None else bias.to(query.dtype),
+            dropout=self.dropout if self.training else 0.0,
+            scaling=query.shape[-1] ** -0.5,
+        )
+        if maps is not None:
+            maps.append(weights)
+        return mixed.flatten(2)
+
+
+def _eager_attention(
+    module: nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    bias: torch.Tensor | None,
+    dropout: float,
+    scaling: float,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    scores = (query * scaling) @ key.transpose(-1, -2)
+    if bias is not None:
+        scores = scores + bias
+    weights = scores.softmax(-1, dtype=torch.promote_types(scores.dtype, torch.float32)).to(value.dtype)
+    weights = functional.dropout(weights, dropout)
+    return (weights @ value).transpose(1, 2), weights
+
+
+def padding_bias(is_real: torch.Tensor) -> torch.Tensor:
+    """From (batch, keys) flags to a bias that hides the other keys."""
+    return torch.where(is_real.bool(), 0.0, -torch.inf)[:, None, None]
+
+
+class SelfAttention(Attention):
+    def __init__(
+        self,
+        config: PreTrainedConfig,
+        width: int,
+        num_heads: int,
+        *,
+        start: Start = "normal",
+        projection_start: Start | None = None,
+    ) -> None:
+        super().__init__(config, num_heads)
+        self.qkv = Linear(width, 3 * width, start=start)
+        self.projection = Linear(width, width, start=projection_start or start)
+
+    def mix(
+        self, tokens: torch.Tensor, bias: torch.Tensor | None = None, maps: Maps = None, queries: slice | None = None
+    ) -> torch.Tensor:
+        """Attention without the output projection, for all tokens or only those that `queries` picks."""
+        if queries is None or not is_plain(self.qkv):
+            query, key, value = self.qkv(tokens).chunk(3, dim=-1)
+            return self.attend(query if queries is None else query[:, queries], key, value, bias, maps)
+        width, weight, offset = tokens.shape[-1], self.qkv.weight, self.qkv.bias
+        key, value = linear(tokens, weight[width:], offset[width:]).chunk(2, dim=-1)
+        return self.attend(linear(tokens[:, queries], weight[:width], offset[:width]), key, value, bias, maps)
+
+    def forward(
+        self, tokens: torch.Tensor, bias: torch.Tensor | None = None, maps: Maps = None, queries: slice | None = None
+    ) -> torch.Tensor:
+        return self.projection(self.mix(tokens, bias, maps, queries))

@@ -1,0 +1,130 @@
+"""What the configs of all our models share."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from dataclasses import fields
+from typing import Any
+
+from transformers import PreTrainedConfig
+
+_SPELLING_LIKENESS = 0.85
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str], kind: str) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(known))}."
+            raise ValueError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def refuse_misspelt(given: Iterable[str], known: Collection[str], kind: str) -> None:
+    """For places where transformers passes along options of its own, so that not every unknown name is wrong."""
+    refuse_unknown([name for name in given if difflib.get_close_matches(name, known, 1, _SPELLING_LIKENESS)], known, kind)
+
+
+def require_choice(name: str, value: object, choices: Collection[Any]) -> None:
+    if value not in list(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}.")
+
+
+def require_positive(name: str, value: object, length: int | None = None) -> None:
+    """`value` is a positive integer or, given a `length`, a list of that many."""
+    if length is None:
+        if not isinstance(value, int) or isinstance(value, bool) or value < 1:
+            raise ValueError(f"{name} must be a positive integer, got {value!r}.")
+        return
+    if not isinstance(value, list | tuple) or len(value) != length:
+        raise ValueError(f"{name} must be a list of {length} positive integers, got {value!r}.")
+    for item in value:
+        require_positive(f"Each of {name}", item)
+
+
+def require_heads(width: int, num_heads: int) -> None:
+    if width % num_heads:
+        raise ValueError(f"A width of {width} cannot be split among {num_heads} attention heads.")
+
+
+def height_and_width(name: str, size: Any) -> tuple[int, int]:
+    sides = size if isinstance(size, list | tuple) else [size, size]
+    require_positive(f"{name} (height, width)", sides, 2)
+    return sides[0], sides[1]
+
+
+def _as_lists(value: Any) -> Any:
+    return [_as_lists(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+class VideoConfig(PreTrainedConfig):
+    """
+    Args:
+        weights_license: the Hub's identifier of the weights' licence. It stays with a fine-tuned model.
+        weights_origin: the Hub ids or the catalogue name that the weights descend from; never a local path.
+    """
+
+    initializer_range: float = 0.02
+    weights_license: str | None = None
+    weights_origin: list[str] | None = None
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        refuse_misspelt(kwargs.keys() - {"num_labels"}, self.setting_names(), "config setting")
+        super().__post_init__(**kwargs)
+        if self.label2id is None:
+            self.label2id = {label: index for index, label in self.id2label.items()}
+        self.check()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, _as_lists(value))  # as JSON returns them, so that a reloaded config is equal
+
+    @classmethod
+    def setting_names(cls) -> set[str]:
+        return {field.name for field in fields(cls)} | {"num_labels"}
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Nothing to do: the model saves this file along with its own."""
+
+    def check(self) -> None:
+        """Raise a `ValueError` for settings that make no model. `from_pretrained` can change them after `__init__`."""
+
+
+class ClassifierConfig(VideoConfig):
+    """Settings of every clip classifier.
+
+    Args:
+        view_merging: how test views become one answer: the mean of their `"logits"`, or the log of the mean
+            of their `"probabilities"`.
+        drop_path_rate: stochastic depth of the last layer; it rises linearly from 0.
+    """
+
+    num_frames: int = 8
+    image_size: int | list[int] = 224
+    num_channels: int = 3
+    hidden_act: str = "gelu"
+    layer_norm_eps: float = 1e-6
+    drop_path_rate: float = 0.1
+    classifier_dropout: float = 0.0
+    label_smoothing: float = 0.0
+    view_merging: str = "logits"
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.id2label is None:
+            kwargs.setdefault("num_labels", self.default_num_labels())
+        super().__post_init__(**kwargs)
+
+    def default_num_labels(self) -> int:
+        return 400
+
+    @property
+    def picture_size(self) -> tuple[int, int]:
+        return height_and_width("image_size", self.image_size)
+
+    @property
+    def pooled_size(self) -> int:
+        """The width of `pooler_output`."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        require_positive("num_frames", self.num_frames)
+        height_and_width("image_size", self.image_size)
+        require_choice("view_merging", self.view_merging, ("logits", "probabilities"))

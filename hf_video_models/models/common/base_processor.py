@@ -1,0 +1,81 @@
+"""What the processors of all our models share: checked settings, saving, and telling a batch from a video."""
+
+import copy
+import os
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from transformers import BaseVideoProcessor
+from transformers.processing_utils import VideosKwargs
+
+from ...video.picture_frames import is_picture
+from .base_config import refuse_misspelt, refuse_unknown
+from .saved_code import SavesOwnCode, code_reference, copy_code
+
+_FILE_METADATA = ("auto_map", "image_processor_type", "video_processor_type", "processor_class")
+
+
+class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
+    """Its attributes are the fields of `settings_class`, a dataclass that checks them."""
+
+    settings_class: ClassVar[Any]
+    defaults: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, **settings: Any) -> None:
+        # The stock constructor would add its own, unused settings.
+        vars(self).update(asdict(self._checked(self.defaults | settings)))
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        return [field.name for field in fields(cls.settings_class)]
+
+    @classmethod
+    def _checked(cls, settings: dict[str, Any]) -> Any:
+        refuse_unknown(settings, cls.setting_names(), "processor setting")
+        return cls.settings_class(**settings)
+
+    def settings(self, **overrides: Any) -> Any:
+        return self._checked({name: getattr(self, name) for name in self.setting_names()} | overrides)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other settings."""
+        other = copy.copy(self)
+        vars(other).update(asdict(self.settings(**changes)))
+        return other
+
+    def to_dict(self) -> dict[str, Any]:
+        # The stock pipeline batches and saves only with an image processor, so this class is both kinds.
+        cls = self.library_class()
+        return asdict(self.settings()) | {
+            "video_processor_type": cls.__name__,
+            "image_processor_type": cls.__name__,
+            "auto_map": dict.fromkeys(("AutoVideoProcessor", "AutoImageProcessor"), code_reference(cls)),
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any], **kwargs: Any) -> Any:
+        names = cls.setting_names()
+        # Pipelines pass the model's loading options here too.
+        refuse_misspelt(kwargs, names, "processor setting")
+        if "_from_pipeline" not in kwargs:
+            refuse_unknown(kwargs.keys() & VideosKwargs.__annotations__.keys(), names, "processor setting")
+        settings = {name: value for name, value in saved.items() if name not in _FILE_METADATA}
+        processor = cls(**settings | {name: kwargs.pop(name) for name in names if name in kwargs})
+        return (processor, kwargs) if kwargs.pop("return_unused_kwargs", False) else processor
+
+    def save_pretrained(self, save_directory: str | os.PathLike, push_to_hub: bool = False, **kwargs: Any) -> list[str]:
+        copy_code(self.library_class(), save_directory)
+        self.to_json_file(Path(save_directory, "preprocessor_config.json"))
+        return super().save_pretrained(os.fspath(save_directory), push_to_hub, **kwargs)
+
+
+def as_batch(videos: Any) -> list[Any]:
+    """A list of pictures is one video; any other list, or an array of five axes, is a batch."""
+    if isinstance(videos, np.ndarray | torch.Tensor):
+        return list(videos) if videos.ndim == 5 else [videos]
+    if isinstance(videos, list | tuple) and videos and not is_picture(videos[0]):
+        return list(videos)
+    return [videos]

@@ -1,0 +1,116 @@
+"""The classification head, the merging of test views, and the losses."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.nn import functional
+from transformers.utils import ModelOutput, can_return_tuple
+
+from .base_config import ClassifierConfig
+from .encoder_output import Tensors
+from .layers import CPU_CHUNK_ELEMENTS
+from .pretrained import VideoPreTrainedModel
+
+
+@dataclass
+class VideoClassifierOutput(ModelOutput):
+    """With several views, hidden states and maps have one row for each view of each video."""
+
+    loss: torch.Tensor | None = None
+    logits: torch.Tensor | None = None
+    head_logits: torch.Tensor | None = None
+    hidden_states: Tensors | None = None
+    attentions: Tensors | None = None
+    temporal_attentions: Tensors | None = None
+    cross_attentions: Tensors | None = None
+
+
+class VideoClassifier(VideoPreTrainedModel):
+    """A clip encoder, which is the base model, under a linear layer called `classifier`."""
+
+    task = "video-classification"
+    classifier: Any
+
+    @can_return_tuple
+    def forward(
+        self,
+        pixel_values: torch.Tensor,
+        labels: torch.Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+    ) -> VideoClassifierOutput:
+        """
+        Args:
+            pixel_values: (batch, frames, channels, height, width), or (batch, views, frames, ...).
+            labels: class indices (batch,); or (batch, labels), as probabilities or, for a multi-label model, flags.
+        """
+        clips = pixel_values.flatten(0, 1) if pixel_values.ndim == 6 else pixel_values
+        wishes = (output_hidden_states, output_attentions, self.config.output_hidden_states, self.config.output_attentions)
+        if any(wishes):
+            encoded = self.base_model(clips, output_hidden_states, output_attentions, return_dict=True)
+            pooled = encoded.pooler_output
+            extras = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
+        else:
+            pooled, extras = self.embed(clips), {}
+        return VideoClassifierOutput(**self.classify(pooled.unflatten(0, (pixel_values.shape[0], -1)), labels), **extras)
+
+    def embed(self, clips: torch.Tensor) -> torch.Tensor:
+        """The base model's `pooler_output`, without the work that only its other outputs need."""
+        is_cpu_inference = clips.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_compiling())
+        # Large batches leave the cache, and the allocator maps fresh pages for every activation.
+        chunks = clips.split(max(1, CPU_CHUNK_ELEMENTS // 4 // clips[0].numel())) if is_cpu_inference else [clips]
+        return torch.cat([self.base_model(chunk, pooled_only=True, return_dict=True).pooler_output for chunk in chunks])
+
+    def classify(self, pooled: torch.Tensor, labels: torch.Tensor | None = None) -> dict[str, Any]:
+        """The output's `logits` and `loss`, from pooled features (batch, views, width)."""
+        logits = self.classifier(functional.dropout(pooled, self.config.classifier_dropout, self.training))
+        return self.score(logits, labels)
+
+    def score(self, view_logits: torch.Tensor, labels: torch.Tensor | None) -> dict[str, Any]:
+        logits = merge_views(view_logits, self.config)
+        return {"logits": logits, "loss": None if labels is None else classification_loss(logits, labels, self.config)}
+
+
+def merge_views(logits: torch.Tensor, config: ClassifierConfig) -> torch.Tensor:
+    """From (batch, views, labels) to logits whose softmax, or sigmoid, is the merged score."""
+    num_views = logits.shape[1]
+    if num_views == 1 or config.view_merging == "logits" or _is_regression(config):
+        return logits.mean(1)
+    if config.problem_type == "multi_label_classification":
+        return functional.logsigmoid(logits).logsumexp(1) - functional.logsigmoid(-logits).logsumexp(1)
+    return logits.log_softmax(-1).logsumexp(1) - math.log(num_views)
+
+
+def classification_loss(
+    logits: torch.Tensor, labels: torch.Tensor, config: ClassifierConfig, class_weights: torch.Tensor | None = None
+) -> torch.Tensor:
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    labels = labels.to(logits.device)
+    if _is_regression(config):
+        return functional.mse_loss(logits, labels.to(logits.dtype).reshape_as(logits))
+    if labels.shape == logits.shape:
+        labels = labels.to(logits.dtype)
+        # Rows that sum to one are soft labels, as from mixup. Stock models would take them for multi-label.
+        if config.problem_type is None and not torch.allclose(labels.sum(-1), labels.new_ones(()), atol=1e-2):
+            config.problem_type = "multi_label_classification"
+    elif labels.is_floating_point() or labels.numel() != len(logits):
+        raise ValueError(
+            f"labels must be integers of shape ({len(logits)},) or have shape {tuple(logits.shape)}, "
+            f"got {labels.dtype} {tuple(labels.shape)}."
+        )
+    elif config.problem_type == "multi_label_classification":
+        labels = functional.one_hot(labels.flatten().long(), logits.shape[-1]).to(logits.dtype)
+    else:
+        labels = labels.flatten().long()
+    if config.problem_type == "multi_label_classification":
+        return functional.binary_cross_entropy_with_logits(logits, labels, pos_weight=class_weights)
+    if class_weights is not None and not labels.is_floating_point():
+        # With indices, PyTorch divides by the batch's own weights, which cancels them in small batches.
+        labels = functional.one_hot(labels, logits.shape[-1]).to(logits.dtype)
+    return functional.cross_entropy(logits, labels, class_weights, label_smoothing=config.label_smoothing)
+
+
+def _is_regression(config: ClassifierConfig) -> bool:
+    return config.problem_type == "regression" or (config.problem_type is None and config.num_labels == 1)

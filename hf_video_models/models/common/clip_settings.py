@@ -1,0 +1,70 @@
+"""The recipe that turns a video into a classifier's input."""
+
+from dataclasses import dataclass, field
+
+from ...video.conventions import CONVENTIONS
+from .base_config import height_and_width, require_choice, require_positive
+
+
+@dataclass
+class ClipSettings:
+    """
+    Args:
+        sampling: `"strided"` takes every `frame_stride`-th frame; `"segments"` one from each part of the video.
+        shortest_edge: the short side after resizing. By default it follows from `crop_size` and the protocol.
+        convention: whose rules place clips and crops and round sizes and pixels; see `video/conventions.py`.
+        protocol: `"single"` is one clip from the middle; `"paper"` is the authors' test protocol, with
+            `paper_clips` times `paper_crops` views.
+        num_clips, num_crops: override the protocol's counts.
+        start_seconds, end_seconds: use only this part of each video.
+    """
+
+    num_frames: int = 8
+    frame_stride: int = 8
+    sampling: str = "strided"
+    crop_size: int | list[int] = 224
+    shortest_edge: int | None = None
+    image_mean: list[float] = field(default_factory=lambda: [0.485, 0.456, 0.406])
+    image_std: list[float] = field(default_factory=lambda: [0.229, 0.224, 0.225])
+    channel_order: str = "rgb"
+    convention: str = "video_swin"
+    protocol: str = "single"
+    paper_clips: int = 4
+    paper_crops: int = 3
+    num_clips: int | None = None
+    num_crops: int | None = None
+    start_seconds: float | None = None
+    end_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("num_frames", "frame_stride", "paper_clips", "num_clips", "shortest_edge"):
+            if getattr(self, name) is not None or name not in ("num_clips", "shortest_edge"):
+                require_positive(name, getattr(self, name))
+        require_choice("sampling", self.sampling, ("strided", "segments"))
+        require_choice("channel_order", self.channel_order, ("rgb", "bgr"))
+        require_choice("convention", self.convention, CONVENTIONS)
+        require_choice("protocol", self.protocol, ("single", "paper"))
+        require_choice("paper_crops", self.paper_crops, (1, 3))
+        require_choice("num_crops", 1 if self.num_crops is None else self.num_crops, (1, 3))
+        if min(self.crop) > (self.shortest_edge or min(self.crop)):
+            raise ValueError(f"shortest_edge {self.shortest_edge} is smaller than crop_size {self.crop_size}.")
+        self.image_mean, self.image_std = per_channel(self.image_mean), per_channel(self.image_std)
+        if min(self.image_std) <= 0:
+            raise ValueError(f"image_std must be positive, got {self.image_std}.")
+
+    @property
+    def crop(self) -> tuple[int, int]:
+        return height_and_width("crop_size", self.crop_size)
+
+    @property
+    def views(self) -> tuple[int, int]:
+        """(clips, crops)"""
+        clips, crops = (self.paper_clips, self.paper_crops) if self.protocol == "paper" else (1, 1)
+        return self.num_clips or clips, self.num_crops or crops
+
+
+def per_channel(values: float | list[float]) -> list[float]:
+    channels = [float(value) for value in (values if isinstance(values, list | tuple) else [values] * 3)]
+    if len(channels) != 3 or max(channels) > 1:
+        raise ValueError(f"image_mean and image_std are three numbers on the scale from 0 to 1, got {values}.")
+    return channels

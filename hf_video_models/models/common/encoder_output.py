@@ -1,0 +1,57 @@
+"""What clip encoders return, and the collecting of its optional parts."""
+
+from dataclasses import dataclass
+
+import torch
+from transformers import PreTrainedConfig
+from transformers.utils import ModelOutput
+
+from .attention import Maps
+
+Tensors = tuple[torch.Tensor, ...]
+
+
+@dataclass
+class ClipEncoderOutput(ModelOutput):
+    """`attentions` has one map for each layer. The maps of a layer's other attentions have their own fields."""
+
+    last_hidden_state: torch.Tensor | None = None
+    pooler_output: torch.Tensor | None = None
+    hidden_states: Tensors | None = None
+    attentions: Tensors | None = None
+    temporal_attentions: Tensors | None = None
+    cross_attentions: Tensors | None = None
+
+
+class Recorder:
+    """Each list is None unless its contents were asked for."""
+
+    def __init__(self, config: PreTrainedConfig, hidden_states: bool | None, attentions: bool | None) -> None:
+        hidden_states = config.output_hidden_states if hidden_states is None else hidden_states
+        attentions = config.output_attentions if attentions is None else attentions
+        self.is_idle = not (hidden_states or attentions)
+        self.hidden_states: list[torch.Tensor] | None = [] if hidden_states else None
+        self.attentions: Maps = [] if attentions else None
+        self.temporal_attentions: Maps = [] if attentions else None
+        self.cross_attentions: Maps = [] if attentions else None
+
+    def keep(self, hidden_state: torch.Tensor) -> None:
+        if self.hidden_states is not None:
+            self.hidden_states.append(hidden_state)
+
+    def output(self, last_hidden_state: torch.Tensor, pooler_output: torch.Tensor) -> ClipEncoderOutput:
+        recorded = (self.hidden_states, self.attentions, self.temporal_attentions, self.cross_attentions)
+        return ClipEncoderOutput(last_hidden_state, pooler_output, *(tuple(part) if part else None for part in recorded))
+
+
+def checked_clips(pixel_values: torch.Tensor, num_channels: int, dtype: torch.dtype) -> torch.Tensor:
+    """The clips in the model's precision, or an error that says what is wrong with them."""
+    shape = tuple(pixel_values.shape)
+    if len(shape) != 5 or shape[2] != num_channels:
+        raise ValueError(
+            f"pixel_values must be (batch, frames, {num_channels}, height, width), got {shape}. "
+            "The model's video processor makes this from any video."
+        )
+    if not pixel_values.is_floating_point():
+        raise ValueError(f"pixel_values must be normalised floats, got {pixel_values.dtype}. Use the video processor.")
+    return pixel_values.to(dtype)

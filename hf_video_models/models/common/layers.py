@@ -1,0 +1,132 @@
+"""The small parts of a transformer: MLP, stochastic depth, learned tables, tubelets and the standard layer."""
+
+import torch
+from einops import rearrange
+from torch import nn
+from torch.nn import functional
+from transformers import PreTrainedConfig, initialization
+from transformers.activations import ACT2FN
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from .attention import Maps, SelfAttention
+from .linear import Linear, Start, activated, linear
+
+# On a CPU, work is cut into pieces of about this many activations, which stay in the cache.
+CPU_CHUNK_ELEMENTS = 1 << 22
+
+
+class Mlp(nn.Module):
+    def __init__(
+        self, width: int, inner_width: int, activation: str, *, start: Start = "normal", down_start: Start | None = None
+    ) -> None:
+        super().__init__()
+        self.up = Linear(width, inner_width, start=start)
+        self.down = Linear(inner_width, width, start=down_start or start)
+        self.activation = activation
+
+    def forward(self, tokens: torch.Tensor, inner_offset: torch.Tensor | None = None) -> torch.Tensor:
+        if inner_offset is not None:
+            return self.down(ACT2FN[self.activation](self.up(tokens) + inner_offset))
+        return self.down(activated(self.up, tokens, self.activation))
+
+
+def drop_path(update: torch.Tensor, rate: float, training: bool) -> torch.Tensor:
+    """Stochastic depth, drawn once for each entry of the first axis."""
+    if not training or rate == 0:
+        return update
+    return update * functional.dropout(update.new_ones(update.shape[0], *[1] * (update.ndim - 1)), rate)
+
+
+def rising_rates(final_rate: float, depth: int) -> list[float]:
+    return [final_rate * index / max(depth - 1, 1) for index in range(depth)]
+
+
+class Table(nn.Module):
+    """A learned tensor: a class token, a position table, a bias table."""
+
+    def __init__(self, *shape: int, starts_at_zero: bool = False) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(shape))
+        self.starts_at_zero = starts_at_zero
+
+    def start_weights(self, std: float) -> None:
+        if self.starts_at_zero:
+            initialization.zeros_(self.weight)
+        else:
+            initialization.normal_(self.weight, std=std)
+
+    def forward(self) -> torch.Tensor:
+        return self.weight
+
+
+class TubeletEmbedding(nn.Conv3d):
+    """A convolution whose stride is its kernel, computed as one matrix product with channels last."""
+
+    def __init__(self, num_channels: int, width: int, tubelet: tuple[int, int, int]) -> None:
+        super().__init__(num_channels, width, tubelet, stride=tubelet)
+
+    def forward(self, clips: torch.Tensor) -> torch.Tensor:
+        """(batch, frames, channels, height, width) to (batch, steps, rows, columns, width). Remainders are cut."""
+        t, h, w = self.weight.shape[2:]
+        _, frames, _, height, width = clips.shape
+        whole = clips[:, : frames - frames % t, :, : height - height % h, : width - width % w]
+        tubelets = rearrange(whole, "b (s t) c (y h) (x w) -> b s y x (c t h w)", t=t, h=h, w=w)
+        return linear(tubelets, self.weight.flatten(1), self.bias)
+
+
+class TransformerLayer(GradientCheckpointingLayer):
+    """A pre-norm ViT layer on (batch, groups, length, width). Attention stays within a group."""
+
+    def __init__(
+        self,
+        config: PreTrainedConfig,
+        width: int,
+        num_heads: int,
+        inner_width: int,
+        drop_rate: float,
+        *,
+        start: Start = "normal",
+        output_start: Start | None = None,
+    ) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
+        self.attention = SelfAttention(config, width, num_heads, start=start, projection_start=output_start)
+        self.mlp_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
+        self.mlp = Mlp(width, inner_width, config.hidden_act, start=start, down_start=output_start)
+        self.drop_rate = drop_rate
+
+    def forward(
+        self,
+        tokens: torch.Tensor,
+        position_code: torch.Tensor | None = None,
+        mlp_offset: torch.Tensor | None = None,
+        *,
+        maps: Maps = None,
+        queries: slice | None = None,
+    ) -> torch.Tensor:
+        """With `queries`, only those tokens of each group are computed and returned."""
+        normed = self.attention_norm(tokens)
+        if position_code is not None:
+            normed = normed + position_code
+        update = self.attention(normed.flatten(0, 1), maps=maps, queries=queries).unflatten(0, tokens.shape[:2])
+        if queries is not None:
+            tokens = tokens[:, :, queries]
+            mlp_offset = None if mlp_offset is None else mlp_offset[:, :, queries]
+        tokens = tokens + drop_path(update, self.drop_rate, self.training)
+        return tokens + drop_path(self.mlp(self.mlp_norm(tokens), mlp_offset), self.drop_rate, self.training)
+
+
+def resize_grid(table: torch.Tensor, old: tuple[int, ...], new: tuple[int, ...], mode: str, **options: bool) -> torch.Tensor:
+    """Resize a table (entries, width) whose entries are a row-major grid of one to three axes."""
+    if tuple(old) == tuple(new):
+        return table
+    grid = table.T.reshape(1, -1, *old).float()
+    return functional.interpolate(grid, tuple(new), mode=mode, **options)[0].flatten(1).T.to(table.dtype)
+
+
+def resize_positions(
+    table: torch.Tensor, old: tuple[int, ...], new: tuple[int, ...], mode: str, **options: bool
+) -> torch.Tensor:
+    """Like `resize_grid`, but rows before the grid, which belong to class tokens, are kept."""
+    extra = len(table) - torch.Size(old).numel()
+    return torch.cat([table[:extra], resize_grid(table[extra:], old, new, mode, **options)])

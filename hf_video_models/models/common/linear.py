@@ -1,0 +1,119 @@
+"""A linear layer that runs on oneDNN on x86 processors, where PyTorch's default product can be half as fast."""
+
+import platform
+from typing import Any, Literal
+
+import torch
+from torch import nn
+from torch.nn import functional
+from transformers import initialization
+from transformers.activations import ACT2FN
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+# Below this many multiply-adds, oneDNN's set-up costs more than it saves.
+_LEAST_WORK = 1 << 22
+_FUSED_ACTIVATIONS = {
+    None: ("none", ""),
+    "relu": ("relu", ""),
+    "gelu": ("gelu", "none"),
+    "gelu_pytorch_tanh": ("gelu", "tanh"),
+}
+
+Start = Literal["normal", "zeros", "xavier"]
+
+
+def linear(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, activation: str | None = None
+) -> torch.Tensor:
+    if not _suits_onednn(inputs, weight):
+        outputs = functional.linear(inputs, weight, bias)
+    elif torch.is_grad_enabled():
+        outputs = _OneDnnLinear.apply(inputs, weight, bias)
+    elif activation in _FUSED_ACTIVATIONS:
+        return _onednn_product(inputs, weight, bias, activation)
+    else:
+        outputs = _onednn_product(inputs, weight, bias)
+    return outputs if activation is None else ACT2FN[activation](outputs)
+
+
+class Linear(nn.Linear):
+    def __init__(self, in_features: int, out_features: int, bias: bool = True, *, start: Start = "normal") -> None:
+        super().__init__(in_features, out_features, bias)
+        self.start = start
+
+    def start_weights(self, std: float) -> None:
+        if self.start == "normal":
+            initialization.normal_(self.weight, std=std)
+        elif self.start == "xavier":
+            initialization.xavier_uniform_(self.weight)
+        else:
+            initialization.zeros_(self.weight)
+        if self.bias is not None:
+            initialization.zeros_(self.bias)
+
+    def with_outputs(self, count: int, std: float) -> "Linear":
+        """A freshly started layer of the same kind, for other labels."""
+        layer = type(self)(self.in_features, count, start=self.start)
+        layer.start_weights(std)
+        return layer.to(self.weight)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return linear(inputs, self.weight, self.bias)
+
+
+def is_plain(layer: nn.Module) -> bool:
+    """Whether the layer's weights may be used without calling it: no adapter, hook or offloading is attached."""
+    return type(layer) is Linear and not (layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer))
+
+
+def activated(layer: Linear, inputs: torch.Tensor, activation: str) -> torch.Tensor:
+    if is_plain(layer):
+        return linear(inputs, layer.weight, layer.bias, activation)
+    return ACT2FN[activation](layer(inputs))
+
+
+def _suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
+    return (
+        _HAS_ONEDNN
+        and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
+        and inputs.is_cpu
+        and type(inputs) is torch.Tensor
+        and type(weight) in (torch.Tensor, nn.Parameter)
+        and inputs.dtype == weight.dtype == torch.float32
+        and inputs.numel() * len(weight) >= _LEAST_WORK
+        and torch.backends.mkldnn.enabled
+        and not torch.is_autocast_enabled("cpu")
+        and not torch._C._are_functorch_transforms_active()
+    )
+
+
+def _onednn_product(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, activation: str | None = None
+) -> torch.Tensor:
+    operation, algorithm = _FUSED_ACTIVATIONS[activation]
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, operation, [], algorithm)
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        ctx.save_for_backward(inputs if ctx.needs_input_grad[1] else None, weight)
+        return _onednn_product(inputs, weight, bias).detach()  # not a view, so callers may write into it
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        inputs, weight = ctx.saved_tensors
+        wants_inputs, wants_weight, wants_bias = ctx.needs_input_grad
+        rows = gradient.reshape(-1, len(weight))
+        return (
+            linear(gradient, weight.T) if wants_inputs else None,
+            _weight_gradient(rows, inputs.reshape(len(rows), -1)) if wants_weight else None,
+            rows.sum(0) if wants_bias else None,
+        )
+
+
+def _weight_gradient(gradient: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
+    """oneDNN copies a transposed left operand, so the narrower one goes there."""
+    if gradient.shape[1] <= inputs.shape[1]:
+        return linear(gradient.T, inputs.T)
+    return linear(inputs.T, gradient.T).T

@@ -1,0 +1,1 @@
+"""Multiview Transformers for Video Recognition (Yan and others, 2022)."""

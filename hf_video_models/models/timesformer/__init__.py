@@ -1,0 +1,1 @@
+"""TimeSformer (Bertasius, Wang and Torresani, 2021)."""

@@ -1,0 +1,49 @@
+"""The ways in which TimeSformer's attentions group the patch tokens (batch, frames, rows, columns, width)."""
+
+import torch
+from einops import rearrange
+from torch.nn import functional
+
+from ..common.attention import padding_bias
+
+_PLAIN = "b t y x c"
+# The grid's axes, and the groups as (groups, members, width). The axes p, q and r have length 2.
+_PATTERNS = {
+    "clip": (_PLAIN, "b (t y x) c"),
+    "space": (_PLAIN, "(b t) (y x) c"),
+    "time": (_PLAIN, "(b y x) t c"),
+    "row": (_PLAIN, "(b t y) x c"),
+    "column": (_PLAIN, "(b t x) y c"),
+    "quadrant": ("b (t p) (q y) (r x) c", "(b q r) (t p y x) c"),
+    "parity": ("b (t p) (y q) (x r) c", "(b p q r) (t y x) c"),
+}
+
+
+class TokenGroups:
+    """Splits a grid into groups and merges them back. Odd sides are padded for the patterns that halve them."""
+
+    def __init__(self, pattern: str, grid_shape: torch.Size) -> None:
+        self._grid, self._groups = _PATTERNS[pattern]
+        self._batch, *self._sides, _ = grid_shape
+        halved = {"quadrant": (False, True, True), "parity": (True, True, True)}.get(pattern, (False, False, False))
+        factors = [2 if halves and side > 1 else 1 for halves, side in zip(halved, self._sides, strict=True)]
+        self._padding = [-side % factor for side, factor in zip(self._sides, factors, strict=True)]
+        self._axes = {axis: -(-side // factor) for axis, side, factor in zip("tyx", self._sides, factors, strict=True)}
+        if any(halved):
+            self._axes |= dict(zip("pqr", factors, strict=True))
+
+    def split(self, grid: torch.Tensor) -> torch.Tensor:
+        if any(self._padding):
+            frames, rows, columns = self._padding
+            grid = functional.pad(grid, (0, 0, 0, columns, 0, rows, 0, frames))
+        return rearrange(grid, f"{self._grid} -> {self._groups}", **self._axes)
+
+    def merge(self, groups: torch.Tensor) -> torch.Tensor:
+        frames, rows, columns = self._sides
+        return rearrange(groups, f"{self._groups} -> {self._grid}", **self._axes)[:, :frames, :rows, :columns]
+
+    def padding_bias(self, device: torch.device, *, with_class_token: bool) -> torch.Tensor | None:
+        if not any(self._padding):
+            return None
+        is_real = self.split(torch.ones(self._batch, *self._sides, 1, device=device))[..., 0]
+        return padding_bias(functional.pad(is_real, (int(with_class_token), 0), value=1))

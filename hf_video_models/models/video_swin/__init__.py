@@ -1,0 +1,1 @@
+"""Video Swin Transformer (Liu and others, 2021)."""

@@ -1,0 +1,101 @@
+"""Where Video Swin's tokens go: padding, cyclic shift and window partition, folded into one gather.
+
+A shifted window's mask depends only on whether it is the last one along each axis. Windows are therefore sorted into
+at most eight kinds, and each kind shares one mask, instead of every window having its own.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+Shape = tuple[int, ...]
+
+MASKED_SCORE = -100.0  # the authors' value
+
+
+@dataclass(frozen=True)
+class WindowLayout:
+    window: Shape  # after shrinking to the grid
+    sources: torch.Tensor  # (windows * window tokens,) the grid token in each slot; any token in padding slots
+    slots: torch.Tensor  # (grid tokens,) the inverse
+    is_real: torch.Tensor | None  # (windows, window tokens, 1), None without padding
+    kinds: tuple[tuple[int, torch.Tensor | None], ...]  # each kind's window count and mask
+    raster_order: torch.Tensor  # (windows,) sorts the windows back by time, row and column
+
+    def split(self, grid: torch.Tensor) -> torch.Tensor:
+        """(batch, steps, rows, columns, width) to (batch, windows, window tokens, width)."""
+        return _gather(grid.flatten(1, 3), self.sources).unflatten(1, (-1, math.prod(self.window)))
+
+    def merge(self, windows: torch.Tensor, grid_shape: Shape) -> torch.Tensor:
+        return _gather(windows.flatten(1, 2), self.slots).unflatten(1, grid_shape)
+
+
+def _gather(tokens: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
+    """`tokens[:, indices]`, as a selection of whole rows, which is several times faster in both directions."""
+    batch, length, _ = tokens.shape
+    rows = (indices + length * torch.arange(batch, device=tokens.device)[:, None]).flatten()
+    return tokens.flatten(0, 1).index_select(0, rows).unflatten(0, (batch, -1))
+
+
+def window_layout(grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], device: torch.device) -> WindowLayout:
+    # Cached tensors must be ordinary ones: they outlive an inference_mode block, and may be used in training.
+    with torch.inference_mode(False):
+        return _window_layout(grid, full_window, shifted_axes, device)
+
+
+def bias_indices(window: Shape, full_window: Shape, scrambled: bool, device: torch.device) -> torch.Tensor:
+    """For each (query, key) of a window, flattened: its row in the table of relative position biases."""
+    with torch.inference_mode(False):
+        return _bias_indices(window, full_window, scrambled, device)
+
+
+@lru_cache(maxsize=64)
+def _window_layout(grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], device: torch.device) -> WindowLayout:
+    # Along an axis no longer than the window, the window shrinks to it and does not shift.
+    window = tuple(map(min, grid, full_window))
+    shifts = [size // 2 * (side > size and moves) for side, size, moves in zip(grid, window, shifted_axes, strict=True)]
+    padding = [(0, -side % size) for side, size in zip(grid, window, strict=True)]
+    numbers = np.pad(np.arange(math.prod(grid)).reshape(grid), padding, constant_values=-1)
+    numbers = np.roll(numbers, [-shift for shift in shifts], axis=(0, 1, 2))
+    counts = [side // size for side, size in zip(numbers.shape, window, strict=True)]
+    interleaved = [length for pair in zip(counts, window, strict=True) for length in pair]
+    windows = numbers.reshape(interleaved).transpose(0, 2, 4, 1, 3, 5).reshape(math.prod(counts), -1)
+
+    wraps = (_coordinates(counts) == np.array(counts) - 1) & (np.array(shifts) > 0)
+    has_wrapped = _coordinates(window) >= np.subtract(window, shifts)
+    kinds, order = [], []
+    for kind in itertools.product((False, True), repeat=3):
+        members = np.flatnonzero((wraps == kind).all(axis=1))
+        if len(members):
+            regions = (has_wrapped & kind) @ (1, 2, 4)
+            mask = torch.tensor(MASKED_SCORE * (regions[:, None] != regions), dtype=torch.float32, device=device)
+            kinds.append((len(members), mask if any(kind) else None))
+            order += members.tolist()
+
+    sources = torch.tensor(windows[order], device=device)
+    num_padded = sources.numel() - math.prod(grid)
+    return WindowLayout(
+        window=window,
+        sources=sources.flatten().clamp(min=0),
+        slots=sources.flatten().argsort()[num_padded:],
+        is_real=(sources >= 0)[..., None] if num_padded else None,
+        kinds=tuple(kinds),
+        raster_order=torch.tensor(order, device=device).argsort(),
+    )
+
+
+@lru_cache(maxsize=32)
+def _bias_indices(window: Shape, full_window: Shape, scrambled: bool, device: torch.device) -> torch.Tensor:
+    places = _coordinates(full_window)[: math.prod(window)] if scrambled else _coordinates(window)
+    _, height, width = (2 * size - 1 for size in full_window)
+    strides = (height * width, width, 1)
+    codes = places @ strides
+    return torch.tensor(codes[:, None] - codes + np.subtract(full_window, 1) @ strides, device=device).flatten()
+
+
+def _coordinates(shape: Shape | list[int]) -> np.ndarray:
+    return np.indices(shape).reshape(3, -1).T
