@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from ..models.timesformer.configuration_timesformer import TimeSformerConfig
 from ..video.download import download, is_url, without_secrets
-from . import mtv_layout, timesformer_layouts, video_swin_layouts
+from . import cswintt_layout, mtv_layout, self_detr_layout, timesformer_layouts, video_swin_layouts
 from .assembly import assemble, model_class_for
 from .catalogue import CATALOGUE, Release, release_of_file
 from .files import CheckpointError, read_checkpoint
@@ -22,7 +22,7 @@ from .outputs import refuse_existing_model
 from .renaming import Conversion, listed
 from .repositories import Repository
 
-LAYOUTS: dict[str, Any] = {"time_sformer": timesformer_layouts, "video_swin": video_swin_layouts, "mtv": mtv_layout}
+LAYOUTS: dict[str, Any] = {"time_sformer": timesformer_layouts, "video_swin": video_swin_layouts, "mtv": mtv_layout, "cswintt": cswintt_layout, "self_detr": self_detr_layout}
 
 
 def convert_checkpoint(

@@ -1,11 +1,11 @@
-"""Reading an image ViT or Swin, in transformers' or timm's form, under the names of our video models."""
+"""Reading an image ViT, Swin or ResNet, in transformers' or timm's form, under the names of our video models."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import timesformer_layouts, video_swin_layouts
+from . import cswintt_layout, timesformer_layouts, video_swin_layouts
 from .files import CheckpointError, Tensors, read_checkpoint
 from .labels import label_settings
 from .renaming import NamedTensors, Renames, join_projections, rename
@@ -99,6 +99,19 @@ class ImageModel:
             raise self.wrong_kind("Swin", "microsoft/swin-tiny-patch4-window7-224")
         size = self.settings.get("image_size") or self.settings.get("pretrained_cfg", {}).get("input_size", [224])[-1]
         return tensors, video_swin_layouts.swin_config(tensors) | {"image_size": size} | self._common(tensors)
+
+    def as_resnet(self) -> tuple[NamedTensors, dict[str, Any]]:
+        """Tensors and config of CSWinTT's backbone, with all stages."""
+        renames: Renames = {r"(?:fc|classifier)\.|.*\.num_batches_tracked$": None}
+        if self.settings.get("model_type") == "resnet":
+            renames[r"(?:resnet\.)?"] = cswintt_layout.BACKBONE
+        elif "layer1.0.conv1.weight" in self.tensors:
+            renames |= cswintt_layout.resnet_renames("")
+        else:
+            raise self.wrong_kind("ResNet", "microsoft/resnet-50")
+        tensors = rename(self.tensors, renames)
+        strides = {name: self.settings[name] for name in ("downsample_in_first_stage", "downsample_in_bottleneck") if name in self.settings}
+        return tensors, cswintt_layout.resnet_config(tensors) | strides
 
     def wrong_kind(self, kind: str, example: str) -> CheckpointError:
         found = self.settings.get("model_type") or self.settings.get("architecture") or "something else"

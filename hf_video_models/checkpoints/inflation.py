@@ -1,4 +1,4 @@
-"""Giving an image model's weights a time axis. Each start returns the config and the tensors that it can fill."""
+"""Fitting an image model's weights to a video model. Each start returns the config and the tensors that it can fill."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from ..models.common.base_config import require_choice
 from ..models.common.layers import resize_positions
+from ..models.cswintt.configuration_cswintt import CSWinTTConfig
 from ..models.mtv.configuration_mtv import MTVConfig
 from ..models.timesformer.configuration_timesformer import ATTENTION_SCHEMES, TimeSformerConfig
 from ..models.video_swin.configuration_video_swin import VideoSwinConfig
@@ -114,6 +115,14 @@ def start_mtv(image_models: list[ImageModel], settings: dict[str, Any], patch_in
     return config, started
 
 
+def start_cswintt(image_models: list[ImageModel], settings: dict[str, Any], backbone_stages: int = 3) -> Start:
+    """Three stages give tokens of 16 pixels, two give tokens of 8."""
+    tensors, resnet = _only(image_models).as_resnet()
+    require_choice("backbone_stages", backbone_stages, range(1, len(resnet["depths"]) + 1))
+    resnet |= {name: resnet[name][:backbone_stages] for name in ("depths", "hidden_sizes")}
+    return CSWinTTConfig(**{"backbone_config": resnet} | settings), _within_depth(tensors, backbone_stages, "stages")
+
+
 def _only(image_models: list[ImageModel]) -> ImageModel:
     if len(image_models) != 1:
         raise ValueError(f"This architecture starts from one image model, got {len(image_models)}.")
@@ -126,8 +135,7 @@ def _merged(from_image: dict[str, Any], settings: dict[str, Any]) -> dict[str, A
     return {name: value for name, value in from_image.items() if name not in replaced} | settings
 
 
-def _within_depth(tensors: Tensors, depth: int) -> Tensors:
-    """A shallower model takes the ViT's first layers."""
-    return {
-        name: tensor for name, tensor in tensors.items() if not (match := re.search(r"\.layers\.(\d+)\.", name)) or int(match[1]) < depth
-    }
+def _within_depth(tensors: Tensors, depth: int, unit: str = "layers") -> Tensors:
+    """A shallower model takes the image model's first layers."""
+    numbers = {name: re.search(rf"\.{unit}\.(\d+)\.", name) for name in tensors}
+    return {name: tensors[name] for name, number in numbers.items() if number is None or int(number[1]) < depth}

@@ -71,6 +71,15 @@ def join_projections(tensors: NamedTensors, owner: str, parts: tuple[str, ...], 
                 del tensors[piece]
 
 
+def split_projections(tensors: NamedTensors, joined: str, parts: tuple[str | None, ...], owner: str = ".*") -> None:
+    """The inverse of `join_projections`. A part named None is dropped."""
+    for name in list(tensors):
+        if match := re.fullmatch(rf"({owner})\.{joined}\.(weight|bias)", name):
+            for part, piece in zip(parts, tensors.pop(name).chunk(len(parts)), strict=True):
+                if part is not None:
+                    tensors[f"{match[1]}.{part}.{match[2]}"] = piece
+
+
 def numbers_in(names: Iterable[str], pattern: str) -> list[int]:
     """The distinct values of the pattern's one group, in order."""
     return sorted({int(match[1]) for name in names if (match := re.match(pattern, name))})

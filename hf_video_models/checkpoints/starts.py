@@ -11,7 +11,7 @@ from .assembly import check_tensors, model_class_for, shared_settings, split_set
 from .cache import resolve_model
 from .catalogue import is_non_commercial
 from .image_models import ImageModel
-from .inflation import Start, start_mtv, start_timesformer, start_video_swin
+from .inflation import Start, start_cswintt, start_mtv, start_timesformer, start_video_swin
 from .labels import Labels, label_names, label_settings
 from .loading import load_model, replace_labels
 from .renaming import Conversion
@@ -23,8 +23,10 @@ _STARTS: dict[str, Callable[..., Start]] = {
     "time_sformer": start_timesformer,
     "video_swin": start_video_swin,
     "mtv": start_mtv,
+    "cswintt": start_cswintt,
 }
 _CLIP_SPAN_FRAMES = 64  # about two seconds
+_STEPS_PER_CLIP, _USUAL_FPS = 4, 30
 
 
 def from_image_model(
@@ -35,7 +37,8 @@ def from_image_model(
     Args:
         architecture: a model type.
         image_models: Hub ids, folders or files, in transformers' or timm's form. A video model of the same
-            architecture works too: it is resized to the given settings.
+            architecture works too: it is resized to the given settings. `self_detr` takes one of our classifiers as
+            its backbone, or nothing if it is to read feature files.
         labels: names for a new head. Without them, or `num_labels` or `id2label`, the image model's head is kept.
         config_overrides: settings of the config or of the processor, and `patch_init` (`"inflate"` or `"center"`)
             and `bias_init` (`"duplicate"` or `"center"`) where the architecture has them.
@@ -43,13 +46,16 @@ def from_image_model(
     model_class = model_class_for(architecture)
     model_type = model_class.config_class.model_type
     sources = [image_models] if isinstance(image_models, str | os.PathLike) else list(image_models)
-    if not sources:
-        raise ValueError("Give at least one model to start from.")
     sources = [source if Path(source).is_file() else resolve_model(source) for source in sources]
     if labels is not None:
         config_overrides |= label_settings(label_names(labels))
-    if not Path(sources[0]).is_file() and Repository(sources[0]).config.get("model_type") == model_type:
+    if sources and not Path(sources[0]).is_file() and Repository(sources[0]).config.get("model_type") == model_type:
         return _from_video_model(model_class, sources[0], config_overrides)
+
+    if model_type == "self_detr":
+        return _detector(model_class, sources, config_overrides)
+    if not sources:
+        raise ValueError(f"{architecture} needs an image model to start from.")
 
     start = _STARTS[model_type]
     choices = list(inspect.signature(start).parameters)[2:]
@@ -68,6 +74,24 @@ def from_image_model(
     defaults = {"frame_stride": max(1, _CLIP_SPAN_FRAMES // config.num_frames)} if model_type in CLASSIFIERS else {}
     defaults |= images[0].normalisation | shared_settings(config)
     return model.eval(), model_class.video_processor_class(**defaults | processor_settings)
+
+
+def _detector(model_class: Any, sources: list[Source], overrides: dict[str, Any]) -> tuple[Any, Any]:
+    settings, processor_settings = split_settings(model_class, overrides)
+    if not sources:
+        return model_class(model_class.config_class(**settings)).eval(), model_class.video_processor_class(**processor_settings)
+    if len(sources) > 1:
+        raise ValueError(f"A detector has one backbone, got {len(sources)}.")
+    classifier, clip_processor = load_model(sources[0], model_types=CLASSIFIERS, device="cpu")
+    backbone = classifier.config.to_diff_dict()
+    provenance = {name: backbone.pop(name, None) for name in ("weights_license", "weights_origin")}
+    for name in ("id2label", "label2id", "head_sizes", "auto_map", "architectures", "problem_type"):
+        backbone.pop(name, None)
+    model = model_class(model_class.config_class(**provenance | {"backbone_config": backbone | {"num_labels": 2}} | settings))
+    model.base_model.backbone.load_state_dict(classifier.base_model.state_dict())
+    clips = clip_processor.settings(protocol="single")
+    step_seconds = clips.num_frames * clips.frame_stride / _STEPS_PER_CLIP / _USUAL_FPS
+    return model.eval(), model_class.video_processor_class(**vars(clips) | {"step_seconds": step_seconds} | processor_settings)
 
 
 def _provenance(images: list[ImageModel]) -> dict[str, Any]:

@@ -61,15 +61,18 @@ class PictureFrames(FrameSource):
     def _load(self, index: int) -> torch.Tensor:
         picture = self._pictures[index]
         try:
-            if isinstance(picture, str | os.PathLike):
-                with Image.open(picture) as opened:
-                    return _from_pillow(opened)
-            if isinstance(picture, Image.Image):
-                return _from_pillow(picture)
-            return _from_array(picture)
+            return as_frame(picture)
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             which = Path(picture).name if isinstance(picture, str | os.PathLike) else f"frame {index}"
             raise VideoError.of(self.name, f"{which}: {error}") from error
+
+
+def as_frame(picture: Any) -> torch.Tensor:
+    """uint8 RGB (3, height, width), from a picture file, a PIL image, an array or a tensor."""
+    if isinstance(picture, str | os.PathLike):
+        with Image.open(picture) as opened:
+            return _from_pillow(opened)
+    return _from_pillow(picture) if isinstance(picture, Image.Image) else _from_array(picture)
 
 
 def _from_pillow(picture: Image.Image) -> torch.Tensor:

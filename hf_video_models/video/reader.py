@@ -77,12 +77,23 @@ class VideoReader:
                 frames[position] = frame
         return frames
 
+    def stream(self, indices: FrameNumbers) -> Iterator[torch.Tensor]:
+        """One frame at a time, for strictly increasing indices."""
+        asked = self._checked(indices)
+        if (np.diff(asked) <= 0).any():
+            raise ValueError("stream needs strictly increasing indices; frames_at takes any order.")
+        return self._read(asked)
+
     def timestamps_at(self, indices: FrameNumbers) -> torch.Tensor:
         """Seconds from the first frame, as float64."""
         return torch.from_numpy(self._source.timestamps[self._checked(indices)])
 
-    def frames_between(self, start_seconds: float | None = None, end_seconds: float | None = None) -> range:
+    def frames_between(self, start_seconds: float | None = None, end_seconds: float | None = None, start_frame: int | None = None) -> range:
         """The indices of the frames that are on screen at some time from the start up to the end."""
+        if start_frame is not None:
+            if start_seconds is not None or not 0 <= start_frame < len(self):
+                raise ValueError(f"Give either a start time or a start frame from 0 to {len(self) - 1}, got {start_frame}.")
+            start_seconds = float(self._source.timestamps[start_frame])
         start = start_seconds or 0.0
         end = float("inf") if end_seconds is None else end_seconds
         if not 0 <= start < end:

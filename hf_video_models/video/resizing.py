@@ -38,17 +38,34 @@ def resize_and_truncate(frame: torch.Tensor, size: Size) -> torch.Tensor:
 
 
 def resize_like_opencv(frame: torch.Tensor, size: Size) -> torch.Tensor:
-    """`cv2.resize` on uint8, bit for bit: 11-bit weights, and its order of shifts."""
-    top, bottom, down = _neighbours(frame.shape[1], size[0])
-    left, right, across = _neighbours(frame.shape[2], size[1])
-    left_weight, right_weight = _fixed_point(across.repeat(3))
-    top_weight, bottom_weight = _fixed_point(down[:, None])
+    """`cv2.resize` on uint8, bit for bit."""
+    return resize_region(frame, (0, 0), (frame.shape[1], frame.shape[2]), size)[0]
 
-    def weighted_rows(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        start, end = _column_pairs(frame, rows, left, right)
-        return ((start * left_weight + end * right_weight) >> 4) * weight >> 16
 
-    return _as_frame((weighted_rows(top, top_weight) + weighted_rows(bottom, bottom_weight) + 2) >> 2)
+def resize_region(frame: torch.Tensor, corner: Size, extent: Size, size: Size) -> tuple[torch.Tensor, torch.Tensor]:
+    """OpenCV's resize, with its 11-bit weights and its order of shifts, of a region that may leave the frame.
+
+    The outside is black. The mask is true for the pixels that owe nothing to it.
+    """
+    rows, row_weights, is_real_row = _taps(frame.shape[1], corner[0], extent[0], size[0])
+    columns, column_weights, is_real_column = _taps(frame.shape[2], corner[1], extent[1], size[1])
+    left_weight, right_weight = column_weights.repeat(3, axis=1)
+
+    def weighted_rows(tap: int) -> np.ndarray:
+        start, end = _column_pairs(frame, rows[tap], *columns)
+        return ((start * left_weight + end * right_weight) >> 4) * row_weights[tap, :, None] >> 16
+
+    levels = (weighted_rows(0) + weighted_rows(1) + 2) >> 2
+    return _as_frame(levels), torch.from_numpy(is_real_row[:, None] & is_real_column)
+
+
+def _taps(limit: int, start: int, length: int, new_length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Along one axis: both source pixels (2, new length), their integer weights, and where both are inside."""
+    before, after, fraction = _neighbours(length, new_length)
+    places, shares = np.stack([before, after]) + start, np.stack([1 - fraction, fraction])
+    is_inside = (places >= 0) & (places < limit)
+    weights = np.rint(shares * _OPENCV_ONE).astype(np.int32) * is_inside
+    return places.clip(0, limit - 1), weights, (is_inside | (shares == 0)).all(axis=0)
 
 
 @lru_cache(maxsize=64)
@@ -58,10 +75,6 @@ def _neighbours(length: int, new_length: int) -> tuple[np.ndarray, np.ndarray, n
     before = np.floor(centres)
     first = before.astype(np.int64)
     return first.clip(0, length - 1), (first + 1).clip(0, length - 1), centres - before
-
-
-def _fixed_point(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.rint((1 - fractions) * _OPENCV_ONE).astype(np.int32), np.rint(fractions * _OPENCV_ONE).astype(np.int32)
 
 
 def _column_pairs(frame: torch.Tensor, rows: np.ndarray, left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:

@@ -27,13 +27,13 @@ def centred_clips(request: ClipRequest) -> Indices:
 
     Like the other strided samplers, it can run past the end of a short video.
     """
-    stride = _stride_at_rate(request)
+    stride = stride_at_rate(request.stride, request.fps)
     slack = _slack(request, stride)
     return _strided(slack * (np.arange(request.num_clips) + 0.5) // request.num_clips, request, stride)
 
 
 def random_clips(request: ClipRequest, random: np.random.Generator) -> Indices:
-    stride = _stride_at_rate(request)
+    stride = stride_at_rate(request.stride, request.fps)
     return _strided(random.integers(_slack(request, stride) + 1, size=request.num_clips), request, stride)
 
 
@@ -80,8 +80,8 @@ def torchvision_clips(request: ClipRequest) -> Indices:
     return (resampled.astype(np.float32) * np.float32(step)).astype(np.int64)
 
 
-def _stride_at_rate(request: ClipRequest) -> int:
-    return request.stride * max(1, round(request.fps / _REFERENCE_FPS))
+def stride_at_rate(stride: int, fps: float) -> int:
+    return stride * max(1, round(fps / _REFERENCE_FPS))
 
 
 def _slack(request: ClipRequest, stride: int) -> int:

@@ -33,6 +33,19 @@ class Attention(nn.Module):
     ) -> torch.Tensor:
         """Tokens are (batch, length, width); `bias` is added to the scores (batch, heads, queries, keys)."""
         query, key, value = (part.unflatten(-1, (self.num_heads, -1)).transpose(1, 2) for part in (query, key, value))
+        return self.attend_heads(query, key, value, bias=bias, maps=maps, scaling=query.shape[-1] ** -0.5).flatten(2)
+
+    def attend_heads(
+        self,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        *,
+        bias: torch.Tensor | None,
+        maps: Maps,
+        scaling: float,
+    ) -> torch.Tensor:
+        """From (batch, heads, length, size) to (batch, queries, heads, size)."""
         # Fused kernels never form the maps.
         implementation = self.config._attn_implementation if maps is None else "eager"
         kernel = ALL_ATTENTION_FUNCTIONS.get_interface(implementation or "eager", _eager_attention)
@@ -43,11 +56,11 @@ class Attention(nn.Module):
             value,
             None if bias is None else bias.to(query.dtype),
             dropout=self.dropout if self.training else 0.0,
-            scaling=query.shape[-1] ** -0.5,
+            scaling=scaling,
         )
         if maps is not None:
             maps.append(weights)
-        return mixed.flatten(2)
+        return mixed
 
 
 def _eager_attention(

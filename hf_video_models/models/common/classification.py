@@ -9,8 +9,7 @@ from torch.nn import functional
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .base_config import ClassifierConfig
-from .encoder_output import Tensors
-from .layers import CPU_CHUNK_ELEMENTS
+from .encoder_output import Tensors, pooled_features
 from .pretrained import VideoPreTrainedModel
 
 
@@ -36,16 +35,22 @@ class VideoClassifier(VideoPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        pixel_values: torch.Tensor,
+        pixel_values: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        features: torch.Tensor | None = None,
     ) -> VideoClassifierOutput:
         """
         Args:
             pixel_values: (batch, frames, channels, height, width), or (batch, views, frames, ...).
             labels: class indices (batch,); or (batch, labels), as probabilities or, for a multi-label model, flags.
+            features: instead of pixels, what the base model pooled from them: (batch, views, width).
         """
+        if pixel_values is None:
+            if features is None:
+                raise ValueError("Pass pixel_values, as the model's video processor makes them.")
+            return VideoClassifierOutput(**self.classify(features.to(self.dtype), labels))
         clips = pixel_values.flatten(0, 1) if pixel_values.ndim == 6 else pixel_values
         wishes = (output_hidden_states, output_attentions, self.config.output_hidden_states, self.config.output_attentions)
         if any(wishes):
@@ -53,15 +58,8 @@ class VideoClassifier(VideoPreTrainedModel):
             pooled = encoded.pooler_output
             extras = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         else:
-            pooled, extras = self.embed(clips), {}
+            pooled, extras = pooled_features(self.base_model, clips), {}
         return VideoClassifierOutput(**self.classify(pooled.unflatten(0, (pixel_values.shape[0], -1)), labels), **extras)
-
-    def embed(self, clips: torch.Tensor) -> torch.Tensor:
-        """The base model's `pooler_output`, without the work that only its other outputs need."""
-        is_cpu_inference = clips.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_compiling())
-        # Large batches leave the cache, and the allocator maps fresh pages for every activation.
-        chunks = clips.split(max(1, CPU_CHUNK_ELEMENTS // 4 // clips[0].numel())) if is_cpu_inference else [clips]
-        return torch.cat([self.base_model(chunk, pooled_only=True, return_dict=True).pooler_output for chunk in chunks])
 
     def classify(self, pooled: torch.Tensor, labels: torch.Tensor | None = None) -> dict[str, Any]:
         """The output's `logits` and `loss`, from pooled features (batch, views, width)."""

@@ -16,6 +16,7 @@ class ClipSettings:
         protocol: `"single"` is one clip from the middle; `"paper"` is the authors' test protocol, with
             `paper_clips` times `paper_crops` views.
         num_clips, num_crops: override the protocol's counts.
+        step_seconds: from one sliding window to the next, for features and timelines. By default a clip's length.
         start_seconds, end_seconds: use only this part of each video.
     """
 
@@ -33,6 +34,7 @@ class ClipSettings:
     paper_crops: int = 3
     num_clips: int | None = None
     num_crops: int | None = None
+    step_seconds: float | None = None
     start_seconds: float | None = None
     end_seconds: float | None = None
 
@@ -46,6 +48,8 @@ class ClipSettings:
         require_choice("protocol", self.protocol, ("single", "paper"))
         require_choice("paper_crops", self.paper_crops, (1, 3))
         require_choice("num_crops", 1 if self.num_crops is None else self.num_crops, (1, 3))
+        if self.step_seconds is not None and not self.step_seconds > 0:
+            raise ValueError(f"step_seconds must be positive, got {self.step_seconds}.")
         if min(self.crop) > (self.shortest_edge or min(self.crop)):
             raise ValueError(f"shortest_edge {self.shortest_edge} is smaller than crop_size {self.crop_size}.")
         self.image_mean, self.image_std = per_channel(self.image_mean), per_channel(self.image_std)

@@ -1,12 +1,14 @@
 """What clip encoders return, and the collecting of its optional parts."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from transformers import PreTrainedConfig
 from transformers.utils import ModelOutput
 
 from .attention import Maps
+from .layers import CPU_CHUNK_ELEMENTS
 
 Tensors = tuple[torch.Tensor, ...]
 
@@ -42,6 +44,14 @@ class Recorder:
     def output(self, last_hidden_state: torch.Tensor, pooler_output: torch.Tensor) -> ClipEncoderOutput:
         recorded = (self.hidden_states, self.attentions, self.temporal_attentions, self.cross_attentions)
         return ClipEncoderOutput(last_hidden_state, pooler_output, *(tuple(part) if part else None for part in recorded))
+
+
+def pooled_features(encoder: Any, clips: torch.Tensor) -> torch.Tensor:
+    """A base model's `pooler_output`, without the work that only its other outputs need."""
+    is_cpu_inference = clips.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_compiling())
+    # Large batches leave the cache, and the allocator maps fresh pages for every activation.
+    chunks = clips.split(max(1, CPU_CHUNK_ELEMENTS // 4 // clips.shape[1:].numel())) if is_cpu_inference else [clips]
+    return torch.cat([encoder(chunk, pooled_only=True, return_dict=True).pooler_output for chunk in chunks])
 
 
 def checked_clips(pixel_values: torch.Tensor, num_channels: int, dtype: torch.dtype) -> torch.Tensor:

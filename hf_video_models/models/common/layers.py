@@ -1,5 +1,7 @@
 """The small parts of a transformer: MLP, stochastic depth, learned tables, tubelets and the standard layer."""
 
+from itertools import pairwise
+
 import torch
 from einops import rearrange
 from torch import nn
@@ -17,17 +19,49 @@ CPU_CHUNK_ELEMENTS = 1 << 22
 
 class Mlp(nn.Module):
     def __init__(
-        self, width: int, inner_width: int, activation: str, *, start: Start = "normal", down_start: Start | None = None
+        self,
+        width: int,
+        inner_width: int,
+        activation: str,
+        *,
+        start: Start = "normal",
+        down_start: Start | None = None,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.up = Linear(width, inner_width, start=start)
         self.down = Linear(inner_width, width, start=down_start or start)
         self.activation = activation
+        self.dropout = dropout
 
     def forward(self, tokens: torch.Tensor, inner_offset: torch.Tensor | None = None) -> torch.Tensor:
-        if inner_offset is not None:
-            return self.down(ACT2FN[self.activation](self.up(tokens) + inner_offset))
-        return self.down(activated(self.up, tokens, self.activation))
+        if inner_offset is None:
+            inner = activated(self.up, tokens, self.activation)
+        else:
+            inner = ACT2FN[self.activation](self.up(tokens) + inner_offset)
+        return self.down(functional.dropout(inner, self.dropout, self.training))
+
+
+class Perceptron(nn.Module):
+    """Linear layers through the given widths, with ReLU between them."""
+
+    def __init__(self, *widths: int, last_start: Start = "xavier", prior: float = 0.5) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Linear(old, new, start="xavier") for old, new in pairwise(widths[:-1]))
+        self.layers.append(Linear(widths[-2], widths[-1], start=last_start, prior=prior))
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        *hidden, last = self.layers
+        for layer in hidden:
+            inputs = layer(inputs).relu()
+        return last(inputs)
+
+
+def gather_tokens(tokens: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
+    """`tokens[:, indices]`, as a selection of whole rows, which is several times faster in both directions."""
+    batch, length, width = tokens.shape
+    rows = (indices + length * torch.arange(batch, device=tokens.device)[:, None]).flatten()
+    return tokens.reshape(-1, width).index_select(0, rows).view(batch, -1, width)
 
 
 def drop_path(update: torch.Tensor, rate: float, training: bool) -> torch.Tensor:
@@ -44,16 +78,17 @@ def rising_rates(final_rate: float, depth: int) -> list[float]:
 class Table(nn.Module):
     """A learned tensor: a class token, a position table, a bias table."""
 
-    def __init__(self, *shape: int, starts_at_zero: bool = False) -> None:
+    def __init__(self, *shape: int, starts_at_zero: bool = False, std: float | None = None) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(shape))
         self.starts_at_zero = starts_at_zero
+        self.std = std
 
     def start_weights(self, std: float) -> None:
         if self.starts_at_zero:
             initialization.zeros_(self.weight)
         else:
-            initialization.normal_(self.weight, std=std)
+            initialization.normal_(self.weight, std=self.std or std)
 
     def forward(self) -> torch.Tensor:
         return self.weight

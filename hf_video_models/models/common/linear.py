@@ -1,5 +1,6 @@
 """A linear layer that runs on oneDNN on x86 processors, where PyTorch's default product can be half as fast."""
 
+import math
 import platform
 from typing import Any, Literal
 
@@ -25,7 +26,7 @@ Start = Literal["normal", "zeros", "xavier"]
 def linear(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, activation: str | None = None
 ) -> torch.Tensor:
-    if not _suits_onednn(inputs, weight):
+    if not suits_onednn(inputs, weight):
         outputs = functional.linear(inputs, weight, bias)
     elif torch.is_grad_enabled():
         outputs = _OneDnnLinear.apply(inputs, weight, bias)
@@ -37,9 +38,14 @@ def linear(
 
 
 class Linear(nn.Linear):
-    def __init__(self, in_features: int, out_features: int, bias: bool = True, *, start: Start = "normal") -> None:
+    """With a `prior`, the bias starts where the sigmoid of the output is that probability."""
+
+    def __init__(
+        self, in_features: int, out_features: int, bias: bool = True, *, start: Start = "normal", prior: float = 0.5
+    ) -> None:
         super().__init__(in_features, out_features, bias)
         self.start = start
+        self.prior = prior
 
     def start_weights(self, std: float) -> None:
         if self.start == "normal":
@@ -49,11 +55,11 @@ class Linear(nn.Linear):
         else:
             initialization.zeros_(self.weight)
         if self.bias is not None:
-            initialization.zeros_(self.bias)
+            initialization.constant_(self.bias, math.log(self.prior / (1 - self.prior)))
 
     def with_outputs(self, count: int, std: float) -> "Linear":
         """A freshly started layer of the same kind, for other labels."""
-        layer = type(self)(self.in_features, count, start=self.start)
+        layer = type(self)(self.in_features, count, start=self.start, prior=self.prior)
         layer.start_weights(std)
         return layer.to(self.weight)
 
@@ -72,7 +78,7 @@ def activated(layer: Linear, inputs: torch.Tensor, activation: str) -> torch.Ten
     return ACT2FN[activation](layer(inputs))
 
 
-def _suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
+def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
     return (
         _HAS_ONEDNN
         and not (torch.compiler.is_compiling() or torch.jit.is_tracing())

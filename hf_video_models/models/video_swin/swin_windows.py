@@ -7,10 +7,12 @@ at most eight kinds, and each kind shares one mask, instead of every window havi
 import itertools
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import torch
+
+from ..common.geometry import geometry_table
+from ..common.layers import gather_tokens
 
 Shape = tuple[int, ...]
 
@@ -28,33 +30,14 @@ class WindowLayout:
 
     def split(self, grid: torch.Tensor) -> torch.Tensor:
         """(batch, steps, rows, columns, width) to (batch, windows, window tokens, width)."""
-        return _gather(grid.flatten(1, 3), self.sources).unflatten(1, (-1, math.prod(self.window)))
+        return gather_tokens(grid.flatten(1, 3), self.sources).unflatten(1, (-1, math.prod(self.window)))
 
     def merge(self, windows: torch.Tensor, grid_shape: Shape) -> torch.Tensor:
-        return _gather(windows.flatten(1, 2), self.slots).unflatten(1, grid_shape)
+        return gather_tokens(windows.flatten(1, 2), self.slots).unflatten(1, grid_shape)
 
 
-def _gather(tokens: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
-    """`tokens[:, indices]`, as a selection of whole rows, which is several times faster in both directions."""
-    batch, length, _ = tokens.shape
-    rows = (indices + length * torch.arange(batch, device=tokens.device)[:, None]).flatten()
-    return tokens.flatten(0, 1).index_select(0, rows).unflatten(0, (batch, -1))
-
-
+@geometry_table
 def window_layout(grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], device: torch.device) -> WindowLayout:
-    # Cached tensors must be ordinary ones: they outlive an inference_mode block, and may be used in training.
-    with torch.inference_mode(False):
-        return _window_layout(grid, full_window, shifted_axes, device)
-
-
-def bias_indices(window: Shape, full_window: Shape, scrambled: bool, device: torch.device) -> torch.Tensor:
-    """For each (query, key) of a window, flattened: its row in the table of relative position biases."""
-    with torch.inference_mode(False):
-        return _bias_indices(window, full_window, scrambled, device)
-
-
-@lru_cache(maxsize=64)
-def _window_layout(grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], device: torch.device) -> WindowLayout:
     # Along an axis no longer than the window, the window shrinks to it and does not shift.
     window = tuple(map(min, grid, full_window))
     shifts = [size // 2 * (side > size and moves) for side, size, moves in zip(grid, window, shifted_axes, strict=True)]
@@ -88,8 +71,9 @@ def _window_layout(grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ..
     )
 
 
-@lru_cache(maxsize=32)
-def _bias_indices(window: Shape, full_window: Shape, scrambled: bool, device: torch.device) -> torch.Tensor:
+@geometry_table
+def bias_indices(window: Shape, full_window: Shape, scrambled: bool, device: torch.device) -> torch.Tensor:
+    """For each (query, key) of a window, flattened: its row in the table of relative position biases."""
     places = _coordinates(full_window)[: math.prod(window)] if scrambled else _coordinates(window)
     _, height, width = (2 * size - 1 for size in full_window)
     strides = (height * width, width, 1)

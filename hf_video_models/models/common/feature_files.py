@@ -1,0 +1,106 @@
+"""A video's features with their times, in memory and on disk."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+
+FEATURE_SUFFIXES = (".safetensors", ".npy", ".npz", ".pt", ".pth")
+FORMAT_VERSION = "1"
+
+_ARRAY_NAMES = ("features", "feats", "feature", "data")
+
+
+@dataclass(frozen=True)
+class Features:
+    values: torch.Tensor  # (time, channels)
+    timestamps: torch.Tensor | None = None  # seconds, of each clip's middle
+    duration_seconds: float | None = None
+    extractor: str | None = None
+    source: str | None = None  # tells whether the video has changed since
+    name: str = "The feature array"
+
+    def between(self, start_seconds: float | None, end_seconds: float | None) -> "Features":
+        assert self.timestamps is not None
+        if start_seconds is None and end_seconds is None:
+            return self
+        is_inside = (self.timestamps >= (start_seconds or 0)) & (self.timestamps < (end_seconds or torch.inf))
+        if not is_inside.any():
+            raise ValueError(f"{self.name} has no step between {start_seconds or 0} and {end_seconds} seconds.")
+        return replace(self, values=self.values[is_inside], timestamps=self.timestamps[is_inside])
+
+    def save(self, path: str | os.PathLike) -> None:
+        assert self.timestamps is not None
+        facts = {"duration_seconds": self.duration_seconds, "extractor": self.extractor, "source": self.source}
+        metadata = {name: str(value) for name, value in facts.items() if value is not None}
+        tensors = {"features": self.values.contiguous(), "timestamps": self.timestamps.contiguous()}
+        save_file(tensors, path, metadata | {"format_version": FORMAT_VERSION})
+
+
+def is_features(source: Any) -> bool:
+    if isinstance(source, np.ndarray | torch.Tensor):
+        return source.ndim == 2
+    if isinstance(source, Mapping):
+        return "features" in source
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        return path.suffix.lower() in FEATURE_SUFFIXES or (not path.suffix and path.is_file() and _is_torch_file(path))
+    return isinstance(source, Features)
+
+
+def _is_torch_file(path: Path) -> bool:
+    """TadTR's feature files have no extension."""
+    with path.open("rb") as file:
+        return file.read(2) in (b"PK", b"\x80\x02")
+
+
+def as_features(source: Any) -> Features:
+    """From a file, an array (time, channels), or what the feature extraction pipeline returns."""
+    if isinstance(source, Features):
+        return source
+    is_path = isinstance(source, str | os.PathLike)
+    name = str(source) if is_path else Features.name
+    try:
+        content, facts = _read(Path(source)) if is_path else (source, {})
+        return _checked(content, facts, name)
+    except Exception as error:  # parsers of damaged files raise every kind
+        cause = "it holds more than tensors" if "Weights only" in str(error) else str(error).partition("\n")[0]
+        raise ValueError(f"Cannot read features from {name}: {cause.rstrip('.') or 'it ends early'}.") from error
+
+
+def _read(path: Path) -> tuple[Any, dict[str, str]]:
+    suffix = path.suffix.lower()
+    if suffix == ".safetensors":
+        with safe_open(path, "pt") as file:
+            return {key: file.get_tensor(key) for key in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    if suffix == ".npz":
+        with path.open("rb") as handle, np.load(handle) as archive:
+            return dict(archive), {}
+    return (np.load(path) if suffix == ".npy" else torch.load(path, "cpu", weights_only=True)), {}
+
+
+def _checked(content: Any, facts: dict[str, str], name: str) -> Features:
+    if int(facts.get("format_version", FORMAT_VERSION)) > int(FORMAT_VERSION):
+        raise ValueError("a newer release of hf-video-models wrote it")
+    timestamps = None
+    if isinstance(content, Mapping):
+        timestamps = None if content.get("timestamps") is None else torch.as_tensor(content["timestamps"]).double()
+        keys = [key for key in _ARRAY_NAMES if key in content] or list(content)
+        if len(keys) != 1:
+            raise ValueError(f'it holds {keys}; name the array "features"')
+        content = content[keys[0]]
+    values = torch.as_tensor(content)
+    if values.ndim != 2 or not values.numel():
+        raise ValueError(f"expected shape (time, channels), got {tuple(values.shape)}")
+    if not values.isfinite().all():
+        raise ValueError("some values are not finite")
+    if timestamps is not None and (timestamps.shape != values.shape[:1] or not (timestamps.diff() >= 0).all()):
+        raise ValueError("it needs one timestamp for each step, in order")
+    duration = float(facts["duration_seconds"]) if "duration_seconds" in facts else None
+    return Features(values, timestamps, duration, facts.get("extractor"), facts.get("source"), name)

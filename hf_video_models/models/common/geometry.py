@@ -1,0 +1,25 @@
+"""Caching of tensors that depend on shapes alone, such as window indices and masks."""
+
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import ParamSpec, TypeVar
+
+import torch
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_SHAPES_KEPT = 64
+
+
+def geometry_table(build: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    cached = lru_cache(_SHAPES_KEPT)(build)
+
+    @torch.compiler.assume_constant_result
+    @wraps(build)
+    def lookup(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        # Cached tensors must be ordinary ones: they outlive an export or an inference_mode block.
+        with torch.inference_mode(False), torch.utils._python_dispatch._disable_current_modes():
+            return cached(*args, **kwargs)  # type: ignore[arg-type]
+
+    return lookup

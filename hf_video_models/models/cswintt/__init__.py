@@ -1,0 +1,1 @@
+"""CSWinTT: tracking with cyclic shifting window attention (Song and others, 2022)."""

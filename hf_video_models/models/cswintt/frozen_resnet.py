@@ -1,0 +1,59 @@
+"""Running transformers' ResNet with frozen batch norms, which fold into the convolutions."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from ..common.linear import suits_onednn
+
+
+def convolve(
+    convolution: Any, norm: Any, inputs: torch.Tensor, *, relu: bool, residual: torch.Tensor | None = None
+) -> torch.Tensor:
+    """A convolution and a batch norm on its running statistics, then the residual, then ReLU."""
+    if hasattr(convolution, "_hf_hook"):  # offloaded weights exist only during a call
+        outputs = norm(convolution(inputs))
+    else:
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        bias = norm.bias - scale * (norm.running_mean - (0 if convolution.bias is None else convolution.bias))
+        weight = convolution.weight * scale[:, None, None, None]
+        if suits_onednn(inputs, weight) and not torch.is_grad_enabled():
+            geometry = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
+            if residual is None:
+                operation = "relu" if relu else "none"
+                return torch.ops.mkldnn._convolution_pointwise(inputs, weight, bias, *geometry, operation, [], "")
+            return torch.ops.mkldnn._convolution_pointwise.binary(
+                inputs, residual, weight, bias, *geometry, "add", None, "relu" if relu else None, [], None
+            )
+        outputs = functional.conv2d(inputs, weight, bias, convolution.stride, convolution.padding)
+    if residual is not None:
+        outputs = outputs + residual
+    return outputs.relu() if relu else outputs
+
+
+def resnet_features(resnet: Any, crops: torch.Tensor) -> torch.Tensor:
+    stem = resnet.embedder.embedder
+    features = crops.contiguous(memory_format=torch.channels_last)
+    features = resnet.embedder.pooler(convolve(stem.convolution, stem.normalization, features, relu=True))
+    for stage in resnet.encoder.stages:
+        for block in stage.layers:
+            residual = features
+            if not isinstance(block.shortcut, nn.Identity):
+                residual = convolve(block.shortcut.convolution, block.shortcut.normalization, features, relu=False)
+            *inner, last = block.layer
+            for layer in inner:
+                features = convolve(layer.convolution, layer.normalization, features, relu=True)
+            features = convolve(last.convolution, last.normalization, features, relu=True, residual=residual)
+    return features
+
+
+def freeze_norms(resnet: nn.Module) -> None:
+    """Their scales and offsets become buffers, so that loading, which resets `requires_grad`, cannot thaw them."""
+    for norm in resnet.modules():
+        if isinstance(norm, nn.BatchNorm2d):
+            for name in ("weight", "bias"):
+                values = getattr(norm, name).detach()
+                delattr(norm, name)
+                norm.register_buffer(name, values)

@@ -1,0 +1,41 @@
+"""The recipe that turns a video, or its features, into detections."""
+
+from dataclasses import dataclass
+
+from ..common.base_config import require_choice, require_positive
+from ..common.clip_settings import ClipSettings
+
+
+@dataclass
+class DetectorSettings(ClipSettings):
+    """The clip settings and `step_seconds` describe the backbone's features.
+
+    Args:
+        feature_stride, feature_offset, feature_fps: for features from elsewhere, step i lies at
+            (i * stride + offset) / fps seconds. A video's own `fps` in the annotations comes first.
+        window_steps, window_overlap: the detector sees this many steps at a time, and windows overlap by this share.
+        resize_steps: instead of windows, resize each whole video to this many steps, as for ActivityNet.
+        top_k: how many (query, label) pairs each window keeps.
+        nms: `"hard"` or Gaussian `"soft"` suppression within each label, above an IoU of `nms_threshold`.
+        threshold: the least score that is reported.
+    """
+
+    feature_stride: int | None = None
+    feature_offset: float = 0.0
+    feature_fps: float = 30.0
+    window_steps: int = 128
+    window_overlap: float = 0.25
+    resize_steps: int | None = None
+    top_k: int = 200
+    nms: str = "hard"
+    nms_threshold: float = 0.4
+    threshold: float = 0.3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("window_steps", "top_k"):
+            require_positive(name, getattr(self, name))
+        require_choice("nms", self.nms, ("hard", "soft"))
+        for name in ("window_overlap", "nms_threshold", "threshold"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise ValueError(f"{name} must lie between 0 and 1, got {getattr(self, name)}.")
