@@ -18,7 +18,7 @@ from .catalogue import CATALOGUE, Release, release_of_file
 from .files import CheckpointError, read_checkpoint
 from .labels import Labels
 from .model_card import save_model_folder
-from .outputs import refuse_existing_model
+from ..video.outputs import refuse_existing_model
 from .renaming import Conversion, listed
 from .repositories import Repository
 

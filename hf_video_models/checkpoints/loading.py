@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -24,21 +25,12 @@ def load_model(
     model_types: Collection[str] = TASK_MODELS,
     device: str | None = None,
     precision: str = "float32",
+    token_merging: float = 0.0,
     **config_overrides: Any,
 ) -> tuple[Any, Any]:
     """Only this package's classes are used, so no code in the folder runs. The default device is the best one."""
     require_choice("precision", precision, PRECISIONS)
-    source = resolve_model(model)
-    repository = Repository(source)
-    model_type = repository.config.get("model_type")
-    if model_type not in TASK_MODELS:
-        raise CheckpointError(
-            f"{model} is a {model_type or 'foreign'} model, not one of ours. "
-            "To start from an image model, use: hf-video init ARCHITECTURE OUTPUT --from MODEL"
-        )
-    if model_type not in model_types:
-        raise ValueError(f"{model} is a {model_type} model, but this needs one of: {', '.join(model_types)}.")
-    model_class = TASK_MODELS[model_type]
+    source, model_class = resolve_model(model), model_class_of(model, model_types)
     try:
         # A config can name an attention kernel on the Hub, which transformers would fetch and run.
         loaded, report = model_class.from_pretrained(
@@ -48,15 +40,30 @@ def load_model(
         raise CheckpointError(f"The weights in {model} are damaged or do not fit the config: {error}") from error
     if report["missing_keys"] and not config_overrides:
         raise CheckpointError(f"{model} lacks the weights {listed(report['missing_keys'])}.")
-    if repository.hub_id is not None:
-        loaded.config.weights_origin = [repository.hub_id]
+    if not Path(source).exists():
+        loaded.config.weights_origin = [source]
     processor = model_class.video_processor_class.from_pretrained(source)
     return set_precision(loaded.to(_device(device)), precision), processor
 
 
+def model_class_of(model: str | os.PathLike, model_types: Collection[str] = TASK_MODELS) -> Any:
+    model_type = str(Repository(resolve_model(model)).config.get("model_type", "foreign"))
+    if model_type not in TASK_MODELS:
+        raise CheckpointError(
+            f"{model} is a {model_type} model, not one of ours. "
+            "To start from an image model, use: hf-video init ARCHITECTURE OUTPUT --from MODEL"
+        )
+    if model_type not in model_types:
+        raise ValueError(f"{model} is a {model_type} model, but this needs one of: {', '.join(model_types)}.")
+    return TASK_MODELS[model_type]
+
+
 def _device(name: str | None) -> torch.device:
+    is_cpu = name == "cpu" or not torch.accelerator.is_available()
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        return PartialState(cpu=is_cpu).device  # joins the other processes, and picks this one's device
     if name is None:
-        return PartialState(cpu=not torch.accelerator.is_available()).device
+        return torch.device("cpu") if is_cpu else torch.accelerator.current_accelerator() or torch.device("cpu")
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:

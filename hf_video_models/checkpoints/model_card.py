@@ -8,7 +8,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from .catalogue import CATALOGUE, Release, is_non_commercial
-from .outputs import staged_model_folder
+from ..video.outputs import staged_model_folder
 
 REPO_PLACEHOLDER = "path/to/this/model"
 _LABELS_SHOWN = 30

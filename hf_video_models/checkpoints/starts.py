@@ -26,7 +26,6 @@ _STARTS: dict[str, Callable[..., Start]] = {
     "cswintt": start_cswintt,
 }
 _CLIP_SPAN_FRAMES = 64  # about two seconds
-_STEPS_PER_CLIP, _USUAL_FPS = 4, 30
 
 
 def from_image_model(
@@ -90,8 +89,7 @@ def _detector(model_class: Any, sources: list[Source], overrides: dict[str, Any]
     model = model_class(model_class.config_class(**provenance | {"backbone_config": backbone | {"num_labels": 2}} | settings))
     model.base_model.backbone.load_state_dict(classifier.base_model.state_dict())
     clips = clip_processor.settings(protocol="single")
-    step_seconds = clips.num_frames * clips.frame_stride / _STEPS_PER_CLIP / _USUAL_FPS
-    return model.eval(), model_class.video_processor_class(**vars(clips) | {"step_seconds": step_seconds} | processor_settings)
+    return model.eval(), model_class.video_processor_class(**vars(clips) | {"step_seconds": clips.fine_step_seconds} | processor_settings)
 
 
 def _provenance(images: list[ImageModel]) -> dict[str, Any]:

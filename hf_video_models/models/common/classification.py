@@ -112,3 +112,15 @@ def classification_loss(
 
 def _is_regression(config: ClassifierConfig) -> bool:
     return config.problem_type == "regression" or (config.problem_type is None and config.num_labels == 1)
+
+
+def label_scores(logits: torch.Tensor, config: ClassifierConfig) -> torch.Tensor:
+    """What the stock pipeline reports for these logits."""
+    if config.problem_type == "regression":
+        return logits.float()
+    return logits.float().sigmoid() if config.problem_type == "multi_label_classification" else logits.float().softmax(-1)
+
+
+def top_labels(logits: torch.Tensor, config: ClassifierConfig, count: int) -> list[dict[str, Any]]:
+    scores, indices = label_scores(logits, config).topk(min(count, config.num_labels))
+    return [{"label": config.id2label[index], "score": score} for score, index in zip(scores.tolist(), indices.tolist(), strict=True)]

@@ -61,6 +61,11 @@ class ClipSettings:
         return height_and_width("crop_size", self.crop_size)
 
     @property
+    def fine_step_seconds(self) -> float:
+        """A quarter of a clip at 30 frames a second: the default step of timelines and detectors."""
+        return self.num_frames * self.frame_stride / 30 / 4
+
+    @property
     def views(self) -> tuple[int, int]:
         """(clips, crops)"""
         clips, crops = (self.paper_clips, self.paper_crops) if self.protocol == "paper" else (1, 1)

@@ -1,13 +1,16 @@
 """Sliding clips over a long video or a stream. Each frame is decoded and resized once, and dropped when done with."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from torchvision.transforms.v2 import functional as transforms
 
 from ...video.frame_source import Indices
+from ...video.picture_frames import as_frame
 from ...video.reader import VideoReader
 from ...video.sampling import stride_at_rate
 from .clip_processor import crops, frame_resizer, normalise
@@ -32,10 +35,11 @@ class WindowPlan:
 
     def __init__(self, settings: ClipSettings, fps: float) -> None:
         stride = stride_at_rate(settings.frame_stride, fps)
-        self.hop = max(settings.step_seconds * fps if settings.step_seconds else settings.num_frames * stride, 1)
+        self.span = settings.num_frames * stride
+        self.hop = max(settings.step_seconds * fps if settings.step_seconds else self.span, 1)
         self._offsets = stride * np.arange(settings.num_frames) - stride * (settings.num_frames - 1) // 2
-        # Overlapping clips can share frames only if they lie on one grid.
-        self._grid = stride if self.hop >= stride else 1
+        # Overlapping clips can share frames only if they lie on one grid, which is fine enough for long hops.
+        self._grid = stride if self.hop >= 4 * stride else 1
 
     def bound(self, number: int) -> int:
         return math.floor(number * self.hop + 1e-6)
@@ -84,3 +88,30 @@ def file_windows(
         yield Window(seconds(plan.bound(number)), seconds(end), seconds(plan.centre(number, length)), views)
         if progress is not None:
             progress(number + 1, count)
+
+
+def stream_windows(frames: Iterable[Any], fps: float, settings: ClipSettings) -> Iterator[Window]:
+    """The windows of a constant-rate file, from frames whose number is not known until they end."""
+    plan = WindowPlan(settings, fps)
+    held: dict[int, torch.Tensor] = {}
+    number = length = 0
+
+    def window(total: float) -> Window:
+        end = length if total < math.inf and number == plan.count(length) - 1 else plan.bound(number + 1)
+        views = clip_views([held[index] for index in plan.frames(number, total).tolist()], settings)
+        return Window(plan.bound(number) / fps, end / fps, plan.centre(number, total) / fps, views)
+
+    for frame in map(as_frame, frames):
+        if not length:
+            size = list(frame.shape[1:])
+            resize = frame_resizer((size[0], size[1]), settings)
+        held[length] = resize(transforms.resize(frame, size)).clone()  # a camera may reuse its buffer
+        length += 1
+        # A window is ready once its frames are here and it is known not to be the last.
+        while plan.frames(number)[-1] < length and number < plan.count(length) - 1:
+            yield window(math.inf)
+            number += 1
+            held = {index: kept for index, kept in held.items() if index >= plan.bound(number) - plan.span}
+    while length and number < plan.count(length):
+        yield window(length)
+        number += 1

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import fields
 from itertools import islice
 from typing import Any
 
@@ -16,18 +15,26 @@ from .clip_windows import Progress, Window, file_windows
 from .encoder_output import pooled_features
 from .feature_files import Features
 
+_FEATURE_SETTINGS = (
+    *("num_frames", "frame_stride", "step_seconds", "crop_size", "shortest_edge", "num_crops"),
+    *("image_mean", "image_std", "channel_order", "convention", "protocol"),
+)
 _PIXELS_AT_ONCE = {"cpu": 1 << 22}
 _PIXELS_AT_ONCE_ON_ACCELERATORS = 1 << 26
 
 
-def extractor_identity(encoder: Any, settings: ClipSettings) -> str:
-    """Changes with the weights, with their precision, and with any setting that changes features."""
-    names = {field.name for field in fields(ClipSettings)} - {"start_seconds", "end_seconds"}
-    digest = hashlib.sha256(json.dumps({name: getattr(settings, name) for name in names}, sort_keys=True).encode())
-    digest.update(str(getattr(encoder.config, "fast_modes", "")).encode())
-    for _, tensor in sorted(encoder.state_dict().items()):
+def weights_identity(model: Any, salt: Any = None) -> str:
+    """Changes with the weights and with any approximate mode."""
+    modes = [getattr(model.config, "token_merging", 0.0), any(getattr(module, "int8", None) for module in model.modules())]
+    digest = hashlib.sha256(json.dumps([salt, modes], sort_keys=True).encode())
+    for _, tensor in sorted(model.state_dict().items()):
         digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
-    return f"{encoder.config.model_type}-{digest.hexdigest()[:16]}"
+    return f"{model.config.model_type}-{digest.hexdigest()[:16]}"
+
+
+def extractor_identity(encoder: Any, settings: ClipSettings) -> str:
+    """Changes with the encoder, and with any setting that changes what a feature is."""
+    return weights_identity(encoder, {name: getattr(settings, name) for name in _FEATURE_SETTINGS})
 
 
 def encode_windows(encoder: Any, windows: Iterator[Window]) -> Iterator[tuple[Window, torch.Tensor]]:

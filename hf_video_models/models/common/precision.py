@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-PRECISIONS = ("float32", "bfloat16", "float16")
+PRECISIONS = ("float32", "bfloat16", "float16", "int8")
 
 
 def set_precision(model: Any, precision: str) -> Any:

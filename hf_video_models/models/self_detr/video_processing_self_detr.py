@@ -50,13 +50,17 @@ class SelfDetrVideoProcessor(VideoProcessor):
                 raise ValueError("This detector has no backbone, so it takes feature files (.npy, .npz, .pt, .safetensors).")
             return extract_features(backbone, video, settings, progress=progress)
         features = timed(as_features(video), settings)
+        self.check_features(model, features, backbone and features.extractor and extractor_identity(backbone, settings))
+        return features.between(settings.start_seconds, settings.end_seconds)
+
+    @staticmethod
+    def check_features(model: Any, features: Features, own_extractor: str | None) -> None:
         if features.values.shape[1] != model.config.feature_size:
             raise ValueError(
                 f"{features.name} is {tuple(features.values.shape)}, but the detector takes (time, {model.config.feature_size})."
             )
-        if backbone is not None and features.extractor not in (None, extractor_identity(backbone, settings)):
+        if own_extractor and features.extractor not in (None, own_extractor):
             raise ValueError(f"{features.name} was made by another extractor than this detector's. Pass the video itself.")
-        return features.between(settings.start_seconds, settings.end_seconds)
 
     def detect(
         self,

@@ -1,0 +1,38 @@
+"""`hf-video classify`"""
+
+from typing import Annotated
+
+import typer
+
+from . import options
+from .printing import Report, progress_bar
+
+
+def run(
+    videos: options.Videos,
+    model: options.Model = options.DEFAULT_CLASSIFIER,
+    top_k: Annotated[int, typer.Option(min=1, help="Labels to show for each video.")] = 5,
+    protocol: options.Protocol = options.ProtocolName.single,
+    clips: options.Clips = None,
+    crops: options.Crops = None,
+    start: options.Start = None,
+    end: options.End = None,
+    results: options.Results = None,
+    device: options.Device = None,
+    precision: options.Precision = options.PrecisionName.float32,
+    token_merging: options.TokenMerging = 0.0,
+    as_json: options.Json = False,
+) -> None:
+    """Say what happens in each video."""
+    from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.models.classifiers import CLASSIFIERS
+    from hf_video_models.pipelines.collection_jobs import classify_all
+
+    network, processor = load_model(model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging)
+    settings = options.given(protocol=protocol.value, num_clips=clips, num_crops=crops, start_seconds=start, end_seconds=end)
+    report = Report(as_json)
+    with progress_bar("Classifying", "video") as progress:
+        for done, record in enumerate(classify_all(network, processor.replace(**settings), videos, top_k, results), 1):
+            report.add(record, ("label", "score"), ((found["label"], found["score"]) for found in record.get("predictions", ())))
+            progress(done)
+    report.finish()

@@ -1,0 +1,79 @@
+"""`hf-video evaluate`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from . import options
+from .printing import is_first_process, print_json, print_table, say, warn
+
+_DETAILS = {"per_class": "label", "ap_per_class": "AP at IoU"}
+
+
+def run(
+    model: options.ModelArgument,
+    data: options.Data,
+    split: Annotated[str | None, typer.Option(help="By default test, else validation, else everything.")] = None,
+    videos: options.VideoFolder = None,
+    protocol: options.Protocol = options.ProtocolName.paper,
+    clips: options.Clips = None,
+    crops: options.Crops = None,
+    thresholds: Annotated[str | None, typer.Option(help="Detection: thumos14 (the default), activitynet, or IoUs such as 0.5,0.75.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the confusion matrix, the success plot or AP by class here.")] = None,
+    settings: options.Settings = None,
+    results: options.Results = None,
+    device: options.Device = None,
+    precision: options.Precision = options.PrecisionName.float32,
+    token_merging: options.TokenMerging = 0.0,
+    as_json: options.Json = False,
+) -> None:
+    """Score a model on labelled data."""
+    changes = options.parse_settings(settings)
+    metric_options = options.parse_settings([f"thresholds={thresholds}"] if thresholds else [])
+
+    from hf_video_models.checkpoints.catalogue import CATALOGUE
+    from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.hub import plots
+    from hf_video_models.pipelines.collection_jobs import journal_for
+    from hf_video_models.training.data import CLASSIFICATION, DETECTION, load_split
+    from hf_video_models.training.evaluation import evaluate_model
+
+    if plot:
+        plots.check_picture_name(plot)
+    network, processor = load_model(model, device=device, precision=precision, token_merging=token_merging)
+    if thresholds and network.task != DETECTION:
+        raise ValueError("--thresholds is for detectors.")
+    if network.task == CLASSIFICATION:
+        changes = options.given(protocol=protocol.value, num_clips=clips, num_crops=crops) | changes
+    processor = processor.replace(**changes)
+    split_name, dataset = load_split(data, split, task=network.task, videos=videos)
+    journal = journal_for(results, network, processor, "evaluate")
+    scores = evaluate_model(network, processor, dataset, journal=journal, progress=is_first_process(), **metric_options)
+    scores = {"split": split_name} | scores
+    if model in CATALOGUE:
+        scores["published"] = {"dataset": CATALOGUE[model].dataset} | {name: round(value / 100, 4) for name, value in CATALOGUE[model].published.items()}
+    if plot and is_first_process():
+        plots.plot_scores(scores, plot)
+    print_json(scores) if as_json else _print_scores(scores)
+    for error in scores["unreadable"]:
+        warn(f"Counted as wrong: {error}")
+    if scores["unreadable"]:
+        raise typer.Exit(1)
+
+
+def _print_scores(scores: dict[str, Any]) -> None:
+    rows = [(name, value) for name, value in scores.items() if isinstance(value, str | int | float)]
+    if isinstance(scores.get("map"), dict):
+        rows += [(f"mAP at IoU {level}", value) for level, value in scores["map"].items()]
+    print_table(("measured", "value"), rows + [(f"published {name}", value) for name, value in scores.get("published", {}).items()])
+    for key, heading in _DETAILS.items():
+        if table := scores.get(key):
+            say("")
+            print_table((heading, *next(iter(table.values()))), ((name, *figures.values()) for name, figures in table.items()))
+    if scores.get("per_sequence"):
+        say("")
+        print_table(("sequence", "success_auc"), scores["per_sequence"].items())
+    if mistakes := scores.get("worst_mistakes"):
+        say("")
+        print_table(("worst mistakes", "label", "predicted", "score"), (list(mistake.values()) for mistake in mistakes))

@@ -1,0 +1,38 @@
+"""`hf-video init`"""
+
+from typing import Annotated
+
+import typer
+
+from . import options
+from .printing import print_json, say
+
+
+def run(
+    architecture: Annotated[str, typer.Argument(help="time_sformer, video_swin, mtv, cswintt or self_detr.")],
+    output: options.OutputFolder,
+    more_sources: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    sources: Annotated[
+        list[str] | None,
+        typer.Option("--from", help="The image model; for MTV, one per view; for self_detr, a classifier of ours."),
+    ] = None,
+    labels: options.Labels = None,
+    settings: options.Settings = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Make a model to fine-tune, from pretrained image weights."""
+    overrides = options.given(labels=labels) | options.parse_settings(settings)
+    if more_sources and len(sources or []) != 1:
+        raise typer.BadParameter("write --from A B C, or --from before each model", param_hint="--from")
+
+    from transformers import set_seed
+
+    from hf_video_models import from_image_model
+    from hf_video_models.checkpoints.model_card import save_model_folder
+    from hf_video_models.video.outputs import refuse_existing_model
+
+    refuse_existing_model(output, overwrite)
+    set_seed(overrides.pop("seed", 42))
+    save_model_folder(*from_image_model(architecture, [*(sources or []), *(more_sources or [])], **overrides), output)
+    print_json({"model": str(output)}) if as_json else say(f"Wrote {output}")

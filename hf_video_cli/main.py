@@ -1,0 +1,32 @@
+"""The commands, and the turning of users' mistakes into one line."""
+
+import os
+import sys
+
+import typer
+
+from . import classify, convert, demo, detect, embed, evaluate, explain, export, init, models, publish, timeline, track, train
+from .printing import warn
+
+app = typer.Typer(
+    help="Classify, track and detect actions in video, and train the models that do it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (classify, timeline, embed, explain, track, detect, models, convert, init, train, evaluate, export, publish, demo):
+    app.command(module.__name__.rpartition(".")[2])(module.run)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # Their bars for loading and saving would bury ours.
+    os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+    try:
+        app(arguments, prog_name="hf-video")
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        if os.environ.get("HF_VIDEO_DEBUG"):
+            raise
+        warn(f"Error: {error or type(error).__name__}")
+        sys.exit(1)

@@ -1,0 +1,79 @@
+"""Arguments and options that several commands take."""
+
+import json
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+DEFAULT_CLASSIFIER = "video-swin-tiny-k400"
+DEFAULT_TRACKER = "cswintt"
+
+
+class PrecisionName(StrEnum):
+    float32 = "float32"
+    bfloat16 = "bfloat16"
+    float16 = "float16"
+    int8 = "int8"
+
+
+class ProtocolName(StrEnum):
+    single = "single"
+    paper = "paper"
+
+
+_MODEL_HELP = "A model folder, a Hub id or a catalogue name."
+
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
+Model = Annotated[str, typer.Option("--model", "-m", help=_MODEL_HELP)]
+Video = Annotated[str, typer.Argument(metavar="VIDEO", help="A file, a URL or a folder of numbered frames.")]
+Videos = Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Files, URLs, or folders to search.")]
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A folder, an annotation file, shards or a Hub data set.")]
+VideoFolder = Annotated[Path | None, typer.Option("--videos", help="Where the videos or features are, if not beside the annotations.")]
+OutputFolder = Annotated[Path, typer.Argument(metavar="OUTPUT", help="The model folder to write.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps; by default the best one.")]
+Precision = Annotated[PrecisionName, typer.Option(help="Lower precision is approximate, and faster on some processors.")]
+TokenMerging = Annotated[float, typer.Option(min=0, max=0.5, help="TimeSformer and MTV: the share of tokens that each layer merges. Approximate.")]
+Start = Annotated[float | None, typer.Option(min=0, help="Use the video from this second.")]
+End = Annotated[float | None, typer.Option(min=0, help="Use the video up to this second.")]
+Step = Annotated[float | None, typer.Option(min=0, help="Seconds from one window to the next.")]
+Protocol = Annotated[ProtocolName, typer.Option(help="One clip from the middle, or the authors' test views.")]
+Clips = Annotated[int | None, typer.Option(min=1, help="Clips per video, instead of the protocol's.")]
+Crops = Annotated[int | None, typer.Option(min=1, help="Crops per clip, 1 or 3, instead of the protocol's.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model that is already there.")]
+Labels = Annotated[str | None, typer.Option(help="A text file with one class name per line, or a list such as kinetics-400.")]
+Results = Annotated[Path | None, typer.Option(help="A JSON Lines file that gets each result as it comes. A second run resumes from it.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting; repeat for more.")]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs or []:
+        key, equals, text = pair.partition("=")
+        if not equals or not key.strip():
+            raise typer.BadParameter(f"expected KEY=VALUE, got {pair!r}", param_hint="--set")
+        settings[key.strip().replace("-", "_")] = _parse_value(text.strip())
+    return settings
+
+
+def _parse_value(text: str) -> Any:
+    """JSON, or what people type for it: True, None, .5, (8,7,7), 8,7,7 and bare words."""
+    words = {"true": True, "false": False, "null": None}
+    if text.lower() in words or text == "None":  # "none" is the name of some choices
+        return words.get(text.lower())
+    for parse in (int, float, json.loads):
+        try:
+            return parse(text.replace("(", "[").replace(")", "]"))
+        except ValueError:
+            continue
+    if "," in text and re.fullmatch(r"[\[(]?[^\[\](){}]*[\])]?", text):
+        return [_parse_value(item.strip()) for item in text.strip("[]()").split(",") if item.strip()]
+    return text
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """Those that the user set; the model's folder decides the rest."""
+    return {name: value for name, value in settings.items() if value is not None}

@@ -1,0 +1,41 @@
+"""`hf-video train`"""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from . import options
+from .printing import print_json, print_table
+
+_MIXED_PRECISION = {"float32": {}, "bfloat16": {"bf16": True}, "float16": {"fp16": True}}
+
+
+def run(
+    model: options.ModelArgument,
+    data: options.Data,
+    output: options.OutputFolder,
+    recipe: Annotated[str, typer.Option(help="default, or a paper's recipe such as video-swin-tiny.")] = "default",
+    settings: options.Settings = None,
+    videos: options.VideoFolder = None,
+    skip_unreadable: Annotated[bool, typer.Option("--skip-unreadable", help="Train without the videos that cannot be read.")] = False,
+    overwrite: options.Overwrite = False,
+    device: options.Device = None,
+    precision: options.Precision = options.PrecisionName.float32,
+    as_json: options.Json = False,
+) -> None:
+    """Fine-tune a model. The same command resumes a run that was interrupted."""
+    if precision not in _MIXED_PRECISION:
+        raise typer.BadParameter("int8 is for running a model, not for training it", param_hint="--precision")
+    chosen = options.given(recipe=recipe, videos=videos, device=device, overwrite=overwrite, skip_unreadable=skip_unreadable)
+    chosen |= _MIXED_PRECISION[precision] | options.parse_settings(settings)
+
+    from hf_video_models import train_model
+
+    with redirect_stdout(sys.stderr):  # Trainer prints its log
+        result = train_model(model, data, output, **chosen)
+    if as_json:
+        print_json(result)
+    else:
+        print_table(("result", "value"), ((name if name == "model" else f"validation {name}", value) for name, value in result.items()))

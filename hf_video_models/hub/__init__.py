@@ -1,0 +1,1 @@
+"""Model cards, publishing, ONNX, explanations, plots and the Gradio app."""

@@ -1,0 +1,1 @@
+"""Scores of the three tasks, as `evaluate.Metric` classes that need no network."""

@@ -1,0 +1,82 @@
+"""Scores of a temporal action detector."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from datasets import List, Value
+
+from ..models.common.base_config import require_choice
+from ..models.self_detr.window_merging import interval_iou
+from .base_metric import VideoMetric
+
+THRESHOLDS = {
+    "thumos14": [step / 10 for step in range(3, 8)],
+    "activitynet": [step / 20 for step in range(10, 20)],
+}
+_SEGMENT = {"start": Value("float64"), "end": Value("float64"), "label": Value("string")}
+
+Table = np.ndarray  # columns: start, end, video, score
+
+
+class TemporalDetectionMAP(VideoMetric):
+    """ActivityNet's mean average precision. For each video, a list of `{"start", "end", "label", "score"}`.
+
+    References have no score. `thresholds` are temporal IoUs, `"thumos14"` or `"activitynet"`. The mean is over the
+    labels that have references; segments of no length are left out.
+    """
+
+    input_features = [{"predictions": List(_SEGMENT | {"score": Value("float64")}), "references": List(_SEGMENT)}]
+
+    def _compute(self, predictions: Any, references: Any, thresholds: str | Sequence[float] = "thumos14") -> dict[str, Any]:
+        if isinstance(thresholds, str):
+            require_choice("thresholds", thresholds, THRESHOLDS)
+            thresholds = THRESHOLDS[thresholds]
+        levels = [float(level) for level in np.atleast_1d(thresholds)]
+        if not levels or not all(0 < level <= 1 for level in levels):
+            raise ValueError(f"thresholds are IoUs above 0 and at most 1, got {levels}.")
+        found, truth = _by_label(predictions), _by_label(references)
+        if not truth:
+            raise ValueError("The references hold no segment, so there is nothing to score.")
+        precisions = {label: _average_precisions(found.get(label, np.empty((0, 4))), table, levels) for label, table in truth.items()}
+        means = np.mean(list(precisions.values()), axis=0)
+        keys = [f"{level:g}" for level in levels]
+        return {
+            "average_map": float(means.mean()),
+            "map": dict(zip(keys, means.tolist(), strict=True)),
+            "ap_per_class": {label: dict(zip(keys, values, strict=True)) for label, values in precisions.items()},
+        }
+
+
+def _by_label(videos: Any) -> dict[Any, Table]:
+    rows = defaultdict(list)
+    for number, segments in enumerate(videos):
+        for segment in segments:
+            if segment["end"] > segment["start"]:
+                rows[segment["label"]].append((segment["start"], segment["end"], number, segment.get("score", 0.0)))
+    return {label: np.array(table, dtype=float) for label, table in rows.items()}
+
+
+def _average_precisions(found: Table, truth: Table, levels: list[float]) -> list[float]:
+    ranks = np.argsort(np.argsort(-found[:, 3], kind="stable"))
+    # Every pair that could match, best detection first and then best overlap first.
+    pairs: list[tuple[int, float, int]] = []
+    for video in np.unique(truth[:, 2]):
+        rows, targets = (slice(*np.searchsorted(table[:, 2], [video, video + 1])) for table in (found, truth))
+        overlaps = interval_iou(found[rows, None], truth[None, targets])
+        row, target = np.nonzero(overlaps >= min(levels))
+        pairs += zip(ranks[rows][row].tolist(), (-overlaps[row, target]).tolist(), (target + targets.start).tolist(), strict=True)
+    pairs.sort()
+
+    precisions = []
+    for level in levels:
+        hits: list[int] = []
+        claimed = set()
+        for rank, negated_overlap, index in pairs:
+            if -negated_overlap >= level and index not in claimed and (not hits or hits[-1] != rank):
+                hits.append(rank)
+                claimed.add(index)
+        at_hits = np.arange(1, len(hits) + 1) / (np.array(hits) + 1)
+        precisions.append(float(np.maximum.accumulate(at_hits[::-1]).sum() / len(truth)))
+    return precisions

@@ -1,0 +1,1 @@
+"""One pipeline for each task, and the running of them over collections of videos."""

@@ -1,0 +1,97 @@
+"""Classifying, embedding and detecting over many videos: one record each, with an `error` where it failed."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..models.common.classification import top_labels
+from ..models.common.clip_windows import Progress
+from ..models.common.feature_extraction import weights_identity
+from ..models.common.feature_files import FEATURE_SUFFIXES
+from ..video.download import is_url, without_secrets
+from .feature_store import FeatureStore, source_identity
+from .journal import Journal, Record, Work, journalled
+from .video_classification import video_logits
+from .video_collections import VIDEO_SUFFIXES, across_processes, find_videos
+
+
+def journal_for(path: str | os.PathLike | None, model: Any, processor: Any, *job: Any) -> Journal | None:
+    return None if path is None else Journal(path, [weights_identity(model), model.config.id2label, processor.to_dict(), job])
+
+
+def _name(video: str) -> str:
+    return without_secrets(video) if is_url(video) else video
+
+
+def _describe(video: str) -> list[str]:
+    return [video, source_identity(video)]
+
+
+def _each(job: Callable[[str], Record]) -> Work:
+    def work(videos: Iterable[str]) -> Iterator[Record]:
+        for video in videos:
+            try:
+                yield {"video": _name(video)} | job(video)
+            except ValueError as error:
+                yield {"video": _name(video), "error": str(error)}
+
+    return work
+
+
+def classify_all(model: Any, processor: Any, sources: Iterable[str], top_k: int, results: Path | None = None) -> Iterator[Record]:
+    def work(videos: Iterable[str]) -> Iterator[Record]:
+        for row, logits in video_logits(model, processor, ({"video": video} for video in videos)):
+            outcome = {"error": str(logits)} if isinstance(logits, Exception) else {"predictions": top_labels(logits, model.config, top_k)}
+            yield {"video": _name(row["video"]), **outcome}
+
+    return journalled(find_videos(sources), _describe, work, journal_for(results, model, processor, "classify", top_k))
+
+
+def detect_all(
+    model: Any,
+    processor: Any,
+    sources: Iterable[str],
+    video_labels: dict[str, dict[str, float]] | None = None,
+    results: Path | None = None,
+    progress: Progress = None,
+) -> Iterator[Record]:
+    """`video_labels` has, by a video's name without its ending, the scores of its labels."""
+
+    def job(video: str) -> Record:
+        stem = Path(_name(video)).stem
+        labels = video_labels and (video_labels.get(stem) or video_labels.get(stem.removeprefix("v_")))
+        if video_labels and not labels:
+            raise ValueError(f"The video labels have no entry for {stem}.")
+        return {"detections": processor.detect(model, video, video_labels=labels, progress=progress)}
+
+    suffixes = FEATURE_SUFFIXES if model.base_model.backbone is None else VIDEO_SUFFIXES
+    journal = journal_for(results, model, processor, "detect", video_labels)
+    return journalled(find_videos(sources, suffixes), _describe, _each(job), journal)
+
+
+def embed_all(encoder: Any, processor: Any, sources: Sequence[str], output: Path, progress: Progress = None) -> Iterator[Record]:
+    """A folder's layout is kept in `output`. Files that are up to date are not made again."""
+    store, targets = FeatureStore(encoder, processor.settings()), {}
+    owners: dict[Path, str] = {}
+    for source in sources:
+        for video in find_videos([source]):
+            targets[video] = target = output / _feature_name(video, source)
+            if (other := owners.setdefault(target, video)) != video:
+                raise ValueError(f"Both {_name(other)} and {_name(video)} would be written to {target}. Embed them into separate folders.")
+
+    def job(video: str) -> Record:
+        return {"features": str(targets[video]), "clips": len(store.ensure(video, targets[video], progress).values)}
+
+    return across_processes(targets, _each(job))
+
+
+def _feature_name(video: str, source: str) -> Path:
+    if is_url(video):
+        stem = re.sub(r"[^\w-]", "_", Path(urlsplit(video).path).stem)
+        return Path(f"{stem}-{hashlib.sha256(video.encode()).hexdigest()[:8]}.safetensors")
+    relative = Path(Path(os.path.abspath(video)).name) if video == source else Path(video).relative_to(source)  # noqa: PTH100
+    return relative.with_name((relative.name if Path(video).is_dir() else relative.stem) + ".safetensors")

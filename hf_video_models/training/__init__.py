@@ -1,0 +1,1 @@
+"""Data sets, augmentation, recipes, the Trainer subclass and evaluation."""

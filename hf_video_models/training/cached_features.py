@@ -1,0 +1,94 @@
+"""Running a frozen backbone once, before training."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from safetensors.torch import load_file, save_file
+from transformers.utils.logging import tqdm
+
+from ..video.outputs import staged_file
+from ..models.common.encoder_output import pooled_features
+from ..models.common.feature_extraction import extractor_identity
+from ..pipelines.video_classification import clip_part
+from ..pipelines.video_collections import across_processes, process_place
+from .collator import VideoCollator
+from .detection_data import SegmentFaults
+from .detection_windows import row_features
+from ..pipelines.feature_store import FeatureStore, source_identity
+from .data import video_name
+from .text_files import DataError
+
+
+def _cache_file(folder: str | os.PathLike, *identity: object) -> Path:
+    """Named by a hash, so that nothing in an annotation file decides where we write."""
+    return Path(folder, hashlib.sha256(repr(identity).encode()).hexdigest()[:24] + ".safetensors").absolute()
+
+
+def _for_each_row(dataset: Any, make: Any) -> list[Any]:
+    def work(rows: Iterable[Any]) -> Iterator[Any]:
+        return map(make, rows)
+
+    results = across_processes(iter(dataset), work)
+    return list(tqdm(results, total=len(dataset), desc="Features", unit="video", disable=process_place()[0] > 0))
+
+
+def add_features(dataset: Any, model: Any, processor: Any, cache_dir: str | os.PathLike) -> Any:
+    """A detection data set with a `features` file for each video, and its segments checked against their length."""
+    settings, backbone = processor.settings(), model.base_model.backbone
+    store = None if backbone is None else FeatureStore(backbone, settings)
+    faults = SegmentFaults()
+
+    def with_features(row: dict[str, Any]) -> dict[str, Any]:
+        if row.get("features") is None:
+            if store is None:
+                raise DataError("This detector has no backbone, so it needs feature files. For videos: hf-video init self_detr OUT --from CLASSIFIER")
+            path = _cache_file(cache_dir, video_name(row), source_identity(row["video"]))
+            store.ensure(row["video"], path)
+            row = {name: value for name, value in row.items() if name != "video"} | {"features": str(path), "id": video_name(row)}
+        features = row_features(row, settings)
+        processor.check_features(model, features, store and store.extractor)
+        return row | {"duration": features.duration_seconds, "num_steps": len(features.values)}
+
+    rows = _for_each_row(dataset, with_features)
+    for row in rows:
+        actions = [(*segment, label) for segment, label in zip(row["segments"], row["labels"], strict=True)]
+        actions = faults.cleaned(video_name(row), actions, row["duration"])
+        row |= {"segments": [list(action[:2]) for action in actions], "labels": [action[2] for action in actions]}
+    faults.report()
+    if not isinstance(dataset, Dataset):
+        return rows
+    return Dataset.from_list(rows).cast_column("labels", dataset.features["labels"])
+
+
+class CachedClips(torch.utils.data.Dataset):
+    """A classification data set whose rows also hold `features`: of the plain clip, then of augmented ones."""
+
+    def __init__(self, dataset: Any, model: Any, collator: VideoCollator, count: int, cache_dir: str | os.PathLike) -> None:
+        self._dataset, self.features = dataset, getattr(dataset, "features", None)
+        encoder = model.base_model.eval()
+        clips = VideoCollator(collator.processor, recipe=collator.recipe)
+        augmentation = {name: value for name, value in vars(collator.recipe).items() if name != "arguments"} if count > 1 else None
+        identity = (extractor_identity(encoder, collator.processor.settings()), augmentation, count)
+
+        def cache(row: dict[str, Any]) -> Path:
+            clip = {"video": row["video"], **clip_part(row)}
+            path = _cache_file(cache_dir, identity, video_name(row), source_identity(row["video"]), clip_part(row))
+            if not path.exists():
+                seeds = [{}, *({"seed": int(path.stem[:12], 16) + number} for number in range(1, count))]
+                with torch.no_grad(), staged_file(path) as staged:
+                    pixels = torch.cat([clips([clip | seed])["pixel_values"] for seed in seeds])
+                    save_file({"features": pooled_features(encoder, pixels.to(encoder.device)).float().cpu()}, staged)
+            return path
+
+        self._paths = _for_each_row(dataset, cache)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return {**self._dataset[index], **load_file(self._paths[index])}

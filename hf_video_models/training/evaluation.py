@@ -1,0 +1,175 @@
+"""Scoring a model on a data set. Processes share the videos, and each video counts exactly once.
+
+A video that cannot be read is listed under `unreadable` and counts as wrong.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, islice
+from typing import Any
+
+import numpy as np
+import torch
+from transformers.utils.logging import tqdm
+
+from ..metrics.classification_accuracy import ClassificationAccuracy
+from ..metrics.temporal_detection_map import TemporalDetectionMAP
+from ..metrics.tracking_success import TrackingSuccess
+from ..models.common.classification import label_scores
+from ..models.common.feature_extraction import extractor_identity
+from ..pipelines.video_classification import clip_part, video_logits
+from ..video.reader import opened
+from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, undecoded, video_name
+from .detection_data import SegmentFaults
+from .detection_windows import row_features
+from ..pipelines.feature_store import source_identity
+from ..pipelines.journal import Journal, Record, Work, journalled
+from .label_matching import model_indices
+from .tracking_data import checked_boxes
+
+MAIN_SCORES = {CLASSIFICATION: "accuracy", TRACKING: "success_auc", DETECTION: "average_map"}
+
+_MISTAKES_LISTED = 10
+_LEAST_DETECTION_SCORE = 1e-3
+
+
+def evaluate_model(
+    model: Any, processor: Any, dataset: Any, *, journal: Journal | None = None, progress: bool = True, **options: Any
+) -> dict[str, Any]:
+    """The task's metrics, by the processor's settings as they are. `options` go to the metric."""
+    dataset = undecoded(dataset)
+    predict, summarise = _TASKS[model.task]
+    indices = [] if model.task == TRACKING else model_indices(label_column(dataset)[0], model.config)
+    was_training = model.training
+    model.eval()
+    try:
+        results = journalled(iter(dataset), _key, predict(model, processor, indices), journal)
+        total = len(dataset) if hasattr(dataset, "__len__") else None
+        records = list(tqdm(results, total=total, desc="Evaluating", unit="video", disable=not progress, leave=False))
+    finally:
+        model.train(was_training)
+    if not records:
+        raise ValueError("There is nothing to evaluate: the data set is empty.")
+    unreadable = [record["error"] for record in records if "error" in record]
+    return summarise(records, model.config, **options) | {"videos": len(records), "unreadable": unreadable}
+
+
+def _key(row: Any) -> Any:
+    return [video_name(row), source_identity(row.get("features") or row["video"]), clip_part(row), *(row.get(name) for name in ("label", "labels", "segments", "boxes"))]
+
+
+def _classify(model: Any, processor: Any, indices: list[int]) -> Work:
+    def logits_of(rows: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+        for is_cached, run in groupby(rows, lambda row: "features" in row):
+            yield from ((row, from_cache(row)) for row in run) if is_cached else video_logits(model, processor, run)
+
+    @torch.no_grad()
+    def from_cache(row: Any) -> torch.Tensor:
+        return model(features=row["features"][None, :1].to(model.device)).logits[0].float().cpu()
+
+    def work(rows: Iterable[Any]) -> Iterator[Record]:
+        for row, logits in logits_of(rows):
+            label = row.get("label", row.get("labels"))
+            if label is None or np.min(label, initial=0) < 0:
+                raise ValueError(f"{video_name(row)} has no label, so this split cannot be scored.")
+            record = {"video": video_name(row), "label": np.take(indices, np.asarray(label, dtype=int)).tolist()}
+            is_error = isinstance(logits, Exception)
+            yield record | ({"error": str(logits)} if is_error else {"scores": label_scores(logits, model.config).numpy()})
+
+    return work
+
+
+def _classification_scores(records: list[Record], config: Any) -> dict[str, Any]:
+    names = config.id2label
+    scores = np.array([record.get("scores", np.full(len(names), np.nan)) for record in records], dtype=np.float32)
+    is_read = ~np.isnan(scores).any(axis=1)
+    if isinstance(records[0]["label"], list):
+        truth = np.zeros(scores.shape, dtype=bool)
+        for flags, record in zip(truth, records, strict=True):
+            flags[record["label"]] = True
+        likelihoods, details = np.where(truth, scores, 1 - scores), {}
+    else:
+        truth = np.array([record["label"] for record in records])
+        likelihoods, chosen = scores[np.arange(len(truth)), truth], scores.argmax(axis=1)
+        wrong = np.flatnonzero(is_read & (chosen != truth))
+        pairs = Counter(zip(truth[is_read].tolist(), chosen[is_read].tolist(), strict=True))
+        details = {
+            "confusion": [{"label": names[true], "predicted": names[guess], "videos": count} for (true, guess), count in sorted(pairs.items())],
+            "worst_mistakes": [
+                {"video": records[row]["video"], "label": names[truth[row]], "predicted": names[chosen[row]], "score": float(scores[row].max())}
+                for row in wrong[np.argsort(likelihoods[wrong], kind="stable")[:_MISTAKES_LISTED]]
+            ],
+        }
+    result = ClassificationAccuracy().compute(predictions=scores, references=truth)
+    result["per_class"] = {names[index]: figures for index, figures in result["per_class"].items()}
+    loss = float(-np.log(likelihoods[is_read].clip(1e-12)).mean()) if is_read.any() else 0.0
+    return result | {"loss": loss} | details
+
+
+def _each(predict: Callable[[Any, Record], None]) -> Work:
+    """`predict` fills a row's record, and may fail on bad input after it has put the truth there."""
+
+    def work(rows: Iterable[Any]) -> Iterator[Record]:
+        for row in rows:
+            record: Record = {"video": video_name(row)}
+            try:
+                predict(row, record)
+            except ValueError as error:
+                record["error"] = str(error)
+            yield record
+
+    return work
+
+
+def _track(model: Any, processor: Any, indices: list[int]) -> Work:
+    def predict(row: Any, record: Record) -> None:
+        truth = np.nan_to_num(np.array(row["boxes"], dtype=float).reshape(-1, 4))
+        record |= {"truth": truth, "boxes": np.zeros_like(truth), "size": [2**31, 2**31]}
+        with opened(row["video"]) as reader:
+            checked_boxes(row, len(reader))
+            first = int((truth[:, 2:] > 0).all(axis=1).argmax())
+            steps = processor.iterate(model, reader, truth[first], start_frame=first + row.get("first_frame", 0))
+            boxes = [results[0]["box"] for _, results in islice(steps, len(truth) - first)]
+            record |= {"truth": truth[first:], "boxes": boxes, "size": [reader.width, reader.height]}
+
+    return _each(predict)
+
+
+def _tracking_scores(records: list[Record], config: Any) -> dict[str, Any]:
+    columns = {"predictions": "boxes", "references": "truth", "image_sizes": "size"}
+    result = TrackingSuccess().compute(**{name: [record[key] for record in records] for name, key in columns.items()})
+    return result | {"per_sequence": dict(zip((record["video"] for record in records), result["per_sequence"], strict=True))}
+
+
+def _detect(model: Any, processor: Any, indices: list[int]) -> Work:
+    settings, backbone = processor.settings(threshold=_LEAST_DETECTION_SCORE), model.base_model.backbone
+    extractor = backbone and extractor_identity(backbone, settings)
+
+    def predict(row: Any, record: Record) -> None:
+        names = [model.config.id2label[indices[label]] for label in row["labels"]]
+        record |= {"truth": [(*segment, name) for segment, name in zip(row["segments"], names, strict=True)], "detections": []}
+        if row.get("features") is None:
+            features = processor.features(model, row["video"])
+        else:
+            features = row_features(row, settings)
+            processor.check_features(model, features, extractor)
+        record |= {"duration": features.duration_seconds, "detections": processor.detect_in(model, features, settings)}
+
+    return _each(predict)
+
+
+def _detection_scores(records: list[Record], config: Any, thresholds: Any = "thumos14") -> dict[str, Any]:
+    faults = SegmentFaults()
+    actions = [faults.cleaned(record["video"], record["truth"], record.get("duration")) for record in records]
+    faults.report()
+    references = [[{"start": start, "end": end, "label": label} for start, end, label in video] for video in actions]
+    if not any(references):
+        raise ValueError("This split has no annotated action, so it cannot be scored.")
+    return TemporalDetectionMAP().compute(predictions=[record["detections"] for record in records], references=references, thresholds=thresholds)
+
+
+_TASKS: dict[str, tuple[Callable[..., Work], Callable[..., dict[str, Any]]]] = {
+    CLASSIFICATION: (_classify, _classification_scores),
+    TRACKING: (_track, _tracking_scores),
+    DETECTION: (_detect, _detection_scores),
+}
