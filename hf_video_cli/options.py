@@ -40,6 +40,7 @@ TokenMerging = Annotated[float, typer.Option(min=0, max=0.5, help="TimeSformer a
 Start = Annotated[float | None, typer.Option(min=0, help="Use the video from this second.")]
 End = Annotated[float | None, typer.Option(min=0, help="Use the video up to this second.")]
 Step = Annotated[float | None, typer.Option(min=0, help="Seconds from one window to the next.")]
+Threshold = Annotated[float | None, typer.Option(min=0, max=1, help="The least score to report.")]
 Protocol = Annotated[ProtocolName, typer.Option(help="One clip from the middle, or the authors' test views.")]
 Clips = Annotated[int | None, typer.Option(min=1, help="Clips per video, instead of the protocol's.")]
 Crops = Annotated[int | None, typer.Option(min=1, help="Crops per clip, 1 or 3, instead of the protocol's.")]
@@ -77,3 +78,8 @@ def _parse_value(text: str) -> Any:
 def given(**settings: Any) -> dict[str, Any]:
     """Those that the user set; the model's folder decides the rest."""
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def refuse_input_as_output(video: str, output: Path | None) -> None:
+    if output is not None and output.exists() and Path(video).exists() and output.samefile(video):
+        raise typer.BadParameter("it would replace the video itself", param_hint="--output")

@@ -1,1 +1,45 @@
-def run(): pass
+"""`hf-video timeline`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import options
+from .printing import print_records, progress_bar
+
+
+def run(
+    video: options.Video,
+    model: options.Model = options.DEFAULT_CLASSIFIER,
+    merge: Annotated[bool, typer.Option("--merge", help="Join neighbouring windows of one label.")] = False,
+    whole_video: Annotated[bool, typer.Option("--whole-video", help="Instead, label the whole video from all windows.")] = False,
+    threshold: options.Threshold = None,
+    step: options.Step = None,
+    start: options.Start = None,
+    end: options.End = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write .json, .csv, .vtt or .png.")] = None,
+    device: options.Device = None,
+    precision: options.Precision = options.PrecisionName.float32,
+    token_merging: options.TokenMerging = 0.0,
+    as_json: options.Json = False,
+) -> None:
+    """Say what happens when, window by window."""
+    if output and whole_video:
+        raise typer.BadParameter("a whole video's label has no times to write", param_hint="--output")
+
+    from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.hub.segment_files import check_segment_file, write_segments
+    from hf_video_models.models.classifiers import CLASSIFIERS
+    from hf_video_models.pipelines.video_timeline import VideoTimelinePipeline
+
+    if output:
+        check_segment_file(output, 1)
+    network, processor = load_model(model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging)
+    settings = options.given(threshold=threshold, step_seconds=step, start_seconds=start, end_seconds=end)
+    timeline = VideoTimelinePipeline(network, video_processor=processor, device=network.device)
+    with progress_bar("Classifying", "clip") as progress:
+        entries = timeline(video, merge=merge, whole_video=whole_video, progress=progress, **settings)
+    if output:
+        write_segments({video: entries}, output, entries)
+    print_records(entries, ("label", "score") if whole_video else ("start", "end", "label", "score"), as_json)

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from .checkpoints.cache import pretrained
 from .checkpoints.convert import convert_checkpoint
 from .checkpoints.files import CheckpointError
+from .checkpoints.loading import load_model
 from .checkpoints.starts import from_image_model
 from .models.auto import AutoModelForObjectTracking, AutoModelForTemporalActionDetection, register_models
+from .models.common.precision import use_fast_mode
 from .models.cswintt.configuration_cswintt import CSWinTTConfig
 from .models.cswintt.modeling_cswintt import CSWinTTForObjectTracking, CSWinTTModel
 from .models.cswintt.video_processing_cswintt import CSWinTTVideoProcessor
@@ -29,6 +31,9 @@ from .video.reader import VideoReader
 from .video.video_error import VideoError
 
 if TYPE_CHECKING:
+    from .hub.explanation import explain
+    from .hub.onnx_export import export_onnx
+    from .hub.publishing import publish
     from .metrics.classification_accuracy import ClassificationAccuracy
     from .metrics.temporal_detection_map import TemporalDetectionMAP
     from .metrics.tracking_success import TrackingSuccess
@@ -40,7 +45,7 @@ if TYPE_CHECKING:
     from .training.runs import train_model
     from .training.trainer import VideoTrainer
 
-# These need `datasets` and `evaluate`, which running a model does not, so they are imported on first use.
+# Running a model needs none of these, nor what they import, so they are imported on first use.
 _DEFERRED = {
     "ClassificationAccuracy": "metrics.classification_accuracy",
     "TemporalDetectionMAP": "metrics.temporal_detection_map",
@@ -49,12 +54,15 @@ _DEFERRED = {
     "VideoTrainer": "training.trainer",
     "add_features": "training.cached_features",
     "evaluate_model": "training.evaluation",
+    "explain": "hub.explanation",
+    "export_onnx": "hub.onnx_export",
+    "publish": "hub.publishing",
     "load_video_dataset": "training.data",
     "recipe_for": "training.recipes",
     "train_model": "training.runs",
 }
 
-__all__ = ['AutoModelForObjectTracking', 'AutoModelForTemporalActionDetection', 'CSWinTTConfig', 'CSWinTTForObjectTracking', 'CSWinTTModel', 'CSWinTTVideoProcessor', 'CheckpointError', 'ClassificationAccuracy', 'MTVConfig', 'MTVForVideoClassification', 'MTVModel', 'MTVVideoProcessor', 'SelfDetrConfig', 'SelfDetrForTemporalActionDetection', 'SelfDetrModel', 'SelfDetrVideoProcessor', 'TemporalDetectionMAP', 'TimeSformerConfig', 'TimeSformerForVideoClassification', 'TimeSformerModel', 'TimeSformerVideoProcessor', 'TrackingSuccess', 'VideoCollator', 'VideoError', 'VideoReader', 'VideoSwinBackbone', 'VideoSwinConfig', 'VideoSwinForVideoClassification', 'VideoSwinModel', 'VideoSwinVideoProcessor', 'VideoTrainer', 'add_features', 'attention_diversity', 'convert_checkpoint', 'evaluate_model', 'from_image_model', 'load_video_dataset', 'pretrained', 'recipe_for', 'train_model']
+__all__ = ['AutoModelForObjectTracking', 'AutoModelForTemporalActionDetection', 'CSWinTTConfig', 'CSWinTTForObjectTracking', 'CSWinTTModel', 'CSWinTTVideoProcessor', 'CheckpointError', 'ClassificationAccuracy', 'MTVConfig', 'MTVForVideoClassification', 'MTVModel', 'MTVVideoProcessor', 'SelfDetrConfig', 'SelfDetrForTemporalActionDetection', 'SelfDetrModel', 'SelfDetrVideoProcessor', 'TemporalDetectionMAP', 'TimeSformerConfig', 'TimeSformerForVideoClassification', 'TimeSformerModel', 'TimeSformerVideoProcessor', 'TrackingSuccess', 'VideoCollator', 'VideoError', 'VideoReader', 'VideoSwinBackbone', 'VideoSwinConfig', 'VideoSwinForVideoClassification', 'VideoSwinModel', 'VideoSwinVideoProcessor', 'VideoTrainer', 'add_features', 'attention_diversity', 'convert_checkpoint', 'evaluate_model', 'from_image_model', 'load_video_dataset', 'pretrained', 'recipe_for', 'train_model', 'use_fast_mode', 'explain', 'export_onnx', 'publish', 'load_model']
 
 
 def __getattr__(name: str) -> Any:

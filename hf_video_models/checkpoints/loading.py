@@ -10,7 +10,7 @@ from accelerate import PartialState
 from safetensors import SafetensorError
 
 from ..models.auto import TASK_MODELS
-from ..models.common.precision import PRECISIONS, set_precision
+from ..models.common.precision import PRECISIONS, use_fast_mode
 from ..models.common.base_config import require_choice
 from .cache import resolve_model
 from .files import CheckpointError
@@ -43,7 +43,7 @@ def load_model(
     if not Path(source).exists():
         loaded.config.weights_origin = [source]
     processor = model_class.video_processor_class.from_pretrained(source)
-    return set_precision(loaded.to(_device(device)), precision), processor
+    return use_fast_mode(loaded.to(_device(device)), precision, token_merging=token_merging), processor
 
 
 def model_class_of(model: str | os.PathLike, model_types: Collection[str] = TASK_MODELS) -> Any:

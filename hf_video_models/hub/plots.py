@@ -1,0 +1,103 @@
+"""Pictures of scores, timelines and feature collections."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..video.outputs import staged_file
+from ..extras import require_extra
+
+PLOT_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
+_MOST_LABELS = 40
+
+
+def check_picture_name(path: str | os.PathLike) -> None:
+    """To be called before the long work whose result is drawn."""
+    require_extra("demo", "matplotlib")
+    if Path(path).suffix.lower() not in PLOT_SUFFIXES:
+        raise ValueError(f"A picture's name ends in one of {', '.join(PLOT_SUFFIXES)}, unlike {path}.")
+
+
+@contextmanager
+def figure(path: str | os.PathLike, width: float, height: float) -> Iterator[Any]:
+    check_picture_name(path)
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context({"text.parse_math": False}), staged_file(path) as staged:  # labels stay text
+        drawing = Figure(figsize=(width, height), layout="constrained")
+        yield drawing
+        drawing.savefig(staged, dpi=120)
+
+
+def plot_scores(scores: dict[str, Any], path: str | os.PathLike) -> None:
+    """What suits the result of `evaluate_model`: a confusion matrix, a success plot, or AP by label."""
+    if "confusion" in scores:
+        _plot_confusion(scores["confusion"], path)
+    elif "success_curve" in scores:
+        with figure(path, 5, 4) as drawing:
+            axes = drawing.subplots()
+            axes.plot(np.linspace(0, 1, len(scores["success_curve"])), scores["success_curve"])
+            axes.set(xlabel="IoU threshold", ylabel="share of frames", xlim=(0, 1), ylim=(0, 1), title=f"Success, AUC {scores['success_auc']:.3f}")
+            axes.grid(alpha=0.3)
+    else:
+        by_label = {name: np.mean(list(row.values())) for name, row in scores.get("ap_per_class", {}).items()}
+        by_label = by_label or {name: row["average_precision"] for name, row in scores["per_class"].items()}
+        worst = sorted(by_label, key=by_label.__getitem__)[:_MOST_LABELS]
+        with figure(path, 6, 1.2 + 0.25 * len(worst)) as drawing:
+            axes = drawing.subplots()
+            axes.barh(worst, [by_label[name] for name in worst])
+            axes.set(xlabel="average precision", xlim=(0, 1))
+
+
+def _plot_confusion(pairs: list[dict[str, Any]], path: str | os.PathLike) -> None:
+    """With many labels, those in the most frequent mistakes are shown."""
+    ranked = sorted(pairs, key=lambda pair: (pair["label"] == pair["predicted"], -pair["videos"]))
+    names = sorted(list(dict.fromkeys(pair[side] for pair in ranked for side in ("label", "predicted")))[:_MOST_LABELS])
+    counts = np.zeros((len(names), len(names)), dtype=int)
+    for pair in pairs:
+        if pair["label"] in names and pair["predicted"] in names:
+            counts[names.index(pair["label"]), names.index(pair["predicted"])] = pair["videos"]
+    with figure(path, 3.5 + 0.35 * len(names), 3 + 0.35 * len(names)) as drawing:
+        axes = drawing.subplots()
+        axes.imshow(counts, cmap="Blues")
+        axes.set_xticks(range(len(names)), names, rotation=45, ha="right")
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlabel="predicted", ylabel="true label")
+        for row, column in np.argwhere(counts):
+            colour = "white" if counts[row, column] > counts.max() / 2 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+
+
+def plot_timeline(segments: Sequence[dict[str, Any]], path: str | os.PathLike) -> None:
+    """A row for each label, and a bar for each segment, darker the higher its score."""
+    names = list(dict.fromkeys(segment["label"] for segment in sorted(segments, key=lambda one: -one["score"])))[:_MOST_LABELS]
+    with figure(path, 9, 1 + 0.4 * max(len(names), 1)) as drawing:
+        from matplotlib.colors import to_rgba
+
+        axes = drawing.subplots()
+        for row, name in enumerate(names):
+            own = [segment for segment in segments if segment["label"] == name]
+            colours = [to_rgba(f"C{row}", 0.25 + 0.75 * min(max(segment["score"], 0), 1)) for segment in own]
+            axes.broken_barh([(one["start"], one["end"] - one["start"]) for one in own], (row - 0.35, 0.7), facecolors=colours)
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlabel="seconds", xlim=(0, None), ylim=(max(len(names), 1) - 0.5, -0.5))
+
+
+def plot_collection(features: np.ndarray, labels: Sequence[str], path: str | os.PathLike) -> None:
+    """A t-SNE of one feature vector for each video."""
+    require_extra("demo", "sklearn")
+    from sklearn.manifold import TSNE
+
+    if len(labels) < 3:
+        raise ValueError(f"A t-SNE plot needs at least 3 videos, got {len(labels)}.")
+    points = TSNE(perplexity=min(30, max(1, (len(labels) - 1) / 3)), random_state=0).fit_transform(features)
+    with figure(path, 7, 5) as drawing:
+        axes, names = drawing.subplots(), sorted(set(labels))
+        marks = [axes.scatter(*points[np.equal(labels, name)].T, s=18, marker="os^D"[row // 10 % 4]) for row, name in enumerate(names)]
+        axes.set(xticks=[], yticks=[])
+        drawing.legend(marks[:_MOST_LABELS], names[:_MOST_LABELS], loc="outside right upper")

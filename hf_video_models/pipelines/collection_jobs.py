@@ -1,6 +1,7 @@
 """Classifying, embedding and detecting over many videos: one record each, with an `error` where it failed."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +14,7 @@ from ..models.common.clip_windows import Progress
 from ..models.common.feature_extraction import weights_identity
 from ..models.common.feature_files import FEATURE_SUFFIXES
 from ..video.download import is_url, without_secrets
+from ..video.limits import MAX_ANNOTATION_BYTES, require_within
 from .feature_store import FeatureStore, source_identity
 from .journal import Journal, Record, Work, journalled
 from .video_classification import video_logits
@@ -73,8 +75,26 @@ def detect_all(
     return journalled(find_videos(sources, suffixes), _describe, _each(job), journal)
 
 
-def embed_all(encoder: Any, processor: Any, sources: Sequence[str], output: Path, progress: Progress = None) -> Iterator[Record]:
+def read_video_labels(path: Path) -> dict[str, dict[str, float]]:
+    """`{video: {label: score}}`, ActivityNet's `{"results": {video: [{"label", "score"}]}}`, or `classify --json`."""
+    require_within(f"The size of {path} in bytes", path.stat().st_size, MAX_ANNOTATION_BYTES)
+    try:
+        content = json.loads(path.read_bytes())
+        if isinstance(content, list):
+            content = {Path(record["video"]).stem: record["predictions"] for record in content if "predictions" in record}
+        return {
+            video: {str(label): max(float(score), 0.0) for label, score in (found.items() if isinstance(found, dict) else ((one["label"], one["score"]) for one in found))}
+            for video, found in content.get("results", content).items()
+        }
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise ValueError(f'{path} should be JSON like {{"video": {{"label": 0.9}}}}: {error}.') from error
+
+
+def embed_all(model: Any, processor: Any, sources: Sequence[str], output: Path, progress: Progress = None) -> Iterator[Record]:
     """A folder's layout is kept in `output`. Files that are up to date are not made again."""
+    encoder = model.base_model if model.task == "video-classification" else getattr(model.base_model, "backbone", None)
+    if encoder is None or model.task == "object-tracking":
+        raise ValueError("Features come from a classifier, or from a detector with a backbone.")
     store, targets = FeatureStore(encoder, processor.settings()), {}
     owners: dict[Path, str] = {}
     for source in sources:

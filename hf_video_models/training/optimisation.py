@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,10 +10,12 @@ from torch import nn
 
 from ..models.common.layers import Table
 from ..models.common.linear import Linear
+from ..extras import require_extra
 from .data import CLASSIFICATION, TRACKING
 from .recipes import Recipe
 
-_POSITION_TABLES = re.compile(r"\.(position_bias|times|class_tokens)\.")
+_EMBEDDINGS = re.compile(r"\.(patches|times|class_tokens)\.")
+_WAKING_FACTORS = {"bias_table_rate_factor": 100.0, "embedding_rate_factor": 3.0}
 
 
 def parameter_groups(model: Any, task: str, recipe: Recipe, rate: float, decay: float) -> list[dict[str, Any]]:
@@ -32,8 +35,22 @@ def _rate_factor(name: str, task: str, recipe: Recipe) -> float:
         return recipe.backbone_rate_factor if ".backbone." in name else 1.0
     if "classifier." in name or "lora_" in name:
         return 1.0
-    special = recipe.position_rate_factor if _POSITION_TABLES.search(name) else recipe.patch_rate_factor if ".patches." in name else None
-    return recipe.backbone_rate_factor if special is None else special
+    if ".position_bias." in name and recipe.bias_table_rate_factor is not None:
+        return recipe.bias_table_rate_factor
+    if _EMBEDDINGS.search(name) and recipe.embedding_rate_factor is not None:
+        return recipe.embedding_rate_factor
+    return recipe.backbone_rate_factor
+
+
+def for_time_blind_start(recipe: Recipe, model: Any) -> Recipe:
+    """A Video Swin inflated from an image model is the same forwards and backwards in time.
+
+    Only its patch kernel and its bias tables can break that symmetry, and at the backbone's rate they do not.
+    """
+    kernel = model.get_input_embeddings().weight
+    is_blind = model.config.model_type == "video_swin" and kernel.shape[2] > 1 and torch.equal(kernel, kernel.flip(2))
+    unset = {name: factor for name, factor in _WAKING_FACTORS.items() if getattr(recipe, name) is None}
+    return replace(recipe, **unset) if recipe.wake_time and is_blind else recipe
 
 
 def stepped_schedule(optimizer: Any, drops: list[int], warmup_steps: int) -> Any:
@@ -74,10 +91,9 @@ def choose_what_learns(model: Any, recipe: Recipe) -> Any:
 def _with_lora(model: Any, rank: int) -> Any:
     if model.task != CLASSIFICATION:
         raise ValueError("lora_rank is for classifiers. Trackers and detectors are small enough to train whole.")
-    try:
-        from peft import LoraConfig, get_peft_model
-    except ImportError as error:
-        raise ImportError('LoRA needs peft: pip install "hf-video-models[lora]"') from error
+    require_extra("lora", "peft")
+    from peft import LoraConfig, get_peft_model
+
     targets = [name for name, module in model.named_modules() if isinstance(module, Linear) and name != "classifier"]
     patches = ["patches"] if any(isinstance(layer, nn.Conv3d) for layer in model.input_layers()) else []
     return get_peft_model(model, LoraConfig(r=rank, lora_alpha=rank, target_modules=targets, modules_to_save=["classifier", *patches]))

@@ -17,8 +17,9 @@ class Recipe:
     arguments: dict[str, Any] = field(default_factory=dict)
     # Optimiser. The head learns at `learning_rate`, the other parts at these multiples of it.
     backbone_rate_factor: float = 0.1
-    patch_rate_factor: float | None = None
-    position_rate_factor: float | None = None
+    embedding_rate_factor: float | None = None
+    bias_table_rate_factor: float | None = None
+    wake_time: bool = False
     decay_everything: bool = False
     momentum: float = 0.9
     nesterov: bool = False
@@ -143,7 +144,7 @@ _SWIN_SSV2 = _video_swin(3e-4, 0.05, 0.4, epochs=60)
 
 RECIPES: dict[str, dict[str, Recipe]] = {
     CLASSIFICATION: {
-        "default": Recipe(_arguments(6, 1e-3, 0.02, 4, warmup_steps=0.1, max_grad_norm=1.0)),
+        "default": Recipe(_arguments(6, 1e-3, 0.02, 4, warmup_steps=0.1, max_grad_norm=1.0), wake_time=True),
         "timesformer": _TIMESFORMER,
         "timesformer-ssv2": replace(_TIMESFORMER, mirror=0.0),
         "video-swin-tiny": _video_swin(1e-3, 0.02, 0.1, batch=256),

@@ -131,7 +131,7 @@ def _stages(plan: Recipe, task: str, output: Path) -> list[tuple[Recipe, Path]]:
     if task != TRACKING or plan.stage != "both":
         return [(plan, output)]
     lengths = {name: math.ceil(plan.arguments[name] * _CONFIDENCE_SHARE) for name in ("num_train_epochs", "max_steps") if name in plan.arguments}
-    return [(replace(plan, stage="boxes"), output), (plan.updated(stage="confidence", **lengths), output / "confidence-stage")]
+    return [(replace(plan, stage="boxes"), output), (plan.updated(stage="confidence", **lengths), output / "_confidence-stage")]
 
 
 def _claim(output: Path, run: str, folders: list[Path], overwrite: bool, is_resuming: bool) -> None:

@@ -11,7 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-MAX_ANNOTATION_BYTES = 1 << 30
+from ..video.limits import MAX_ANNOTATION_BYTES, require_within
+
 _LINES_ABOVE_A_HEADER = 50
 
 COLUMNS = {
@@ -42,8 +43,7 @@ def split_named(name: object) -> str | None:
 
 
 def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_ANNOTATION_BYTES:
-        raise DataError(f"{path} is larger than the limit of {MAX_ANNOTATION_BYTES >> 30} GiB for an annotation file.")
+    require_within(f"The size of {path} in bytes", path.stat().st_size, MAX_ANNOTATION_BYTES)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

@@ -22,7 +22,7 @@ from .collator import VideoCollator
 from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, undecoded
 from .evaluation import MAIN_SCORES, evaluate_model
 from .label_matching import model_indices
-from .optimisation import apply_regularisation, choose_what_learns, parameter_groups, stepped_schedule
+from .optimisation import apply_regularisation, choose_what_learns, for_time_blind_start, parameter_groups, stepped_schedule
 from .recipes import Recipe, recipe_for
 from .seeded_draws import SeededDraws
 
@@ -67,6 +67,7 @@ class VideoTrainer(Trainer):
             model.config.problem_type = "multi_label_classification"
         collator = VideoCollator(processor, training=False, recipe=self.recipe, num_labels=model.config.num_labels, label_indices=self._label_indices)
         if self.task == CLASSIFICATION:
+            self.recipe = for_time_blind_start(self.recipe, model)
             apply_regularisation(model, self.recipe)
         self._class_weights = self._weights_for(train_dataset, model.config)
         self._diversities: dict[str, list[float]] = defaultdict(list)
@@ -92,7 +93,7 @@ class VideoTrainer(Trainer):
         """The data set with whatever a frozen backbone makes of it."""
         key = 2 * id(dataset) + training
         if key not in self._prepared:
-            ready, cache_dir = undecoded(dataset), Path(self.args.output_dir, "features")
+            ready, cache_dir = undecoded(dataset), Path(self.args.output_dir, "_features")  # Trainer uploads no name that starts so
             if self.task == DETECTION:
                 ready = add_features(ready, self.model, self.processing_class, cache_dir)
             elif self.task == CLASSIFICATION and self.recipe.freeze_backbone and hasattr(dataset, "__len__"):
@@ -220,14 +221,14 @@ class VideoTrainer(Trainer):
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Outside a checkpoint, this writes a whole folder with its card, all or nothing, with any LoRA merged."""
-        if _internal_call:
+        if _internal_call and output_dir is not None:
             super().save_model(output_dir, _internal_call)
             return
         model = self._whole_model()
         if self.args.should_save:
             model = copy.deepcopy(model).merge_and_unload() if self.recipe.lora_rank else model
             save_model_folder(model, self.processing_class, output_dir or self.args.output_dir, **self._card_facts())
-        if self.args.push_to_hub:
+        if self.args.push_to_hub and not _internal_call:
             self.push_to_hub(commit_message="Model save", revision=self.args.hub_revision)
 
 

@@ -14,7 +14,8 @@ from av.stream import Disposition
 
 from .display import Display
 from .frame_source import FrameSource, Indices
-from .packet_index import scan_packets
+from .limits import MAX_PICTURE_PIXELS
+from .packet_index import index_from_header, scan_packets
 from .truncation import is_truncated
 from .video_error import VideoError
 
@@ -66,20 +67,25 @@ class ContainerFrames(FrameSource):
             raise VideoError.of(self.name, "the file is empty")
         self._file.seek(0)
         # With no protocol allowed, a playlist or concat script cannot open other files or addresses.
-        self._container = container = av.open(self._file, "r", container_options={"protocol_whitelist": "none"})
+        limit = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+        self._container = container = av.open(
+            self._file, "r", options=limit, container_options={"protocol_whitelist": "none"}, metadata_errors="replace"
+        )
         streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
         if not streams or container.format.name in _TEXT_FORMATS:
             raise VideoError.of(self.name, "it has no video stream")
         self._stream = streams[0]
         if self._stream.codec_context is None:
             raise VideoError.of(self.name, "its video codec is unknown")
+        self._check_size(self._stream.width * max(self._stream.sample_aspect_ratio or 1, 1), self._stream.height)
+        self._stream.codec_context.options = limit
         self._stream.thread_type = "AUTO"
         return container
 
     def _survey(self, fallback_fps: float) -> None:
         container = self._reopen()
         format_name = container.format.name
-        self._index = index = scan_packets(container, self._stream)
+        self._index = index = index_from_header(container, self._stream) or scan_packets(container, self._stream)
         if index.ends_in_broken_packet or is_truncated(self._file, format_name, self._stream):
             raise VideoError.of(self.name, "the file is truncated")
 
@@ -90,6 +96,7 @@ class ContainerFrames(FrameSource):
             raise VideoError.of(self.name, "it has no frame that can be decoded")
         self._display = Display(first_frames[0], self._stream.sample_aspect_ratio)
         self.width, self.height = self._display.width, self._display.height
+        self._check_size(self.width, self.height)
 
         if index.names_frames:
             # A stream cut at an open GOP starts with frames that refer to what was cut away.
@@ -136,7 +143,7 @@ class ContainerFrames(FrameSource):
                 frames = self._start(self._packets_from(keyframe), wanted)
             frame = _advance(frames, pts[index])
             if frame is None and keyframe > 0:
-                # Some keyframes (intra refresh) give whole pictures only a while later.
+                # After an intra refresh, or at an open GOP, pictures are whole only a while later.
                 frames = self._start(self._packets_from(keyframe - 1), wanted)
                 frame = _advance(frames, pts[index])
             if frame is None:
@@ -169,14 +176,14 @@ class ContainerFrames(FrameSource):
             assert self._container is not None
             with suppress(av.FFmpegError):
                 self._container.seek(int(target), stream=self._stream)
-                if packets := _from_keyframe(self._container.demux(self._stream), pts):
+                if packets := _from_keyframe(self._container.demux(self._stream), pts, dts[keyframe]):
                     return packets
-        return _from_keyframe(self._all_packets(), pts) or iter(())
+        return _from_keyframe(self._all_packets(), pts, dts[keyframe]) or iter(())
 
 
-def _from_keyframe(packets: Iterator[av.Packet], pts: int) -> Iterator[av.Packet] | None:
+def _from_keyframe(packets: Iterator[av.Packet], pts: int, dts: int) -> Iterator[av.Packet] | None:
     first = next((packet for packet in packets if packet.is_keyframe and (packet.pts or 0) >= pts), None)
-    return chain([first], packets) if first is not None and first.pts == pts else None
+    return chain([first], packets) if first is not None and (first.pts == pts or first.dts == dts) else None
 
 
 def _advance(frames: Iterator[av.VideoFrame], pts: int) -> av.VideoFrame | None:

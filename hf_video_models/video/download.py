@@ -1,13 +1,13 @@
 """Fetching an http(s) URL, for videos and checkpoints alike."""
 
-import shutil
+import time
 from http.client import HTTPException
 from typing import IO
 from urllib.request import Request, urlopen
 
 from transformers.utils.logging import tqdm
 
-_SILENCE_LIMIT_SECONDS = 60
+from .limits import MAX_DOWNLOAD_BYTES, MAX_DOWNLOAD_SECONDS, MAX_SILENCE_SECONDS, require_within
 
 
 def is_url(source: object) -> bool:
@@ -23,18 +23,19 @@ def without_secrets(url: str) -> str:
 
 def download(url: str, file: IO[bytes], *, progress_label: str | None = None) -> None:
     """Append the URL's content to `file`. Any failure, a cut transfer included, is an `OSError`."""
-    request = Request(url, headers={"User-Agent": "hf-video-models"})
+    began, received = time.monotonic(), 0
     try:
-        with urlopen(request, timeout=_SILENCE_LIMIT_SECONDS) as response:
-            promised = response.length
-            if progress_label is None:
-                shutil.copyfileobj(response, file)
-            else:
-                with tqdm(total=promised, desc=progress_label, unit="B", unit_scale=True) as bar:
-                    while block := response.read(1 << 20):
-                        bar.update(file.write(block))
-            if response.length:
-                raise OSError(f"the transfer stopped after {promised - response.length} of {promised} bytes")
-    except (HTTPException, UnicodeError) as error:
-        raise OSError(f"the transfer failed: {error!r}") from error
+        with urlopen(Request(url, headers={"User-Agent": "hf-video-models"}), timeout=MAX_SILENCE_SECONDS) as response:
+            promised = response.length or 0
+            require_within("its size in bytes", promised, MAX_DOWNLOAD_BYTES)
+            with tqdm(total=promised or None, desc=progress_label, unit="B", unit_scale=True, disable=not progress_label) as bar:
+                while block := response.read1(1 << 20):
+                    received += file.write(block)
+                    bar.update(len(block))
+                    require_within("its size in bytes", received, MAX_DOWNLOAD_BYTES)
+                    require_within("its time in seconds", int(time.monotonic() - began), MAX_DOWNLOAD_SECONDS)
+    except (HTTPException, ValueError) as error:
+        raise OSError(f"the transfer failed: {str(error).rstrip('.')}") from error
+    if received < promised:
+        raise OSError(f"the transfer stopped after {received} of {promised} bytes")
     file.flush()

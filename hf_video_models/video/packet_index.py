@@ -2,6 +2,7 @@
 
 from array import array
 from dataclasses import dataclass
+from itertools import islice
 
 import av
 import numpy as np
@@ -12,6 +13,9 @@ from .frame_source import Indices
 
 _UNCODED_MPEG4_BYTES = 19
 _VP8_SHOW_FRAME = 0x10
+_LONG_VIDEO_FRAMES = 2000
+_PACKETS_CHECKED = 64
+_MODERN_CODECS = ("h264", "hevc", "vp9", "av1", "libdav1d")
 
 
 @dataclass
@@ -26,6 +30,30 @@ class PacketIndex:
     def keyframe_for(self, pts: int) -> int:
         """The keyframe to decode from. For an open GOP's leading frames, that is the previous GOP's."""
         return max(int(np.searchsorted(self.keyframe_pts, pts, side="right")) - 1, 0)
+
+
+def index_from_header(container: InputContainer, stream: VideoStream) -> PacketIndex | None:
+    """For a long MP4 of constant rate, without reading its data. Otherwise None, with the container at its start.
+
+    The header has decoding times only. At a constant rate they are the display times less a delay, which the first
+    and last GOP must confirm. An open GOP's keyframe is shown a little later than this supposes.
+    """
+    entries = stream.index_entries
+    is_complete = "mp4" in container.format.name and len(entries) == stream.frames
+    if not is_complete or len(entries) < _LONG_VIDEO_FRAMES or stream.codec_context.name not in _MODERN_CODECS:
+        return None
+    dts, is_keyframe, is_hidden = np.array([(one.timestamp, one.is_keyframe, one.is_discard) for one in entries]).T
+    step, keyframes = int(dts[1] - dts[0]), np.flatnonzero(is_keyframe)
+    if step <= 0 or (np.diff(dts) != step).any() or is_hidden.any() or not is_keyframe[0]:
+        return None
+    head = [packet.pts for packet in islice(container.demux(stream), _PACKETS_CHECKED)]
+    pts = dts - dts[0] + (head[0] or 0)
+    container.seek(int(pts[keyframes[-1]]), stream=stream)
+    tail = [packet.pts for packet in container.demux(stream) if packet.size]
+    container.seek(int(min(pts[0], dts[0])), stream=stream)
+    if not np.isin(head + tail, pts).all() or pts[-1] not in tail:
+        return None
+    return PacketIndex(pts, step, pts[keyframes], dts[keyframes], names_frames=True, ends_in_broken_packet=False)
 
 
 def scan_packets(container: InputContainer, stream: VideoStream) -> PacketIndex:

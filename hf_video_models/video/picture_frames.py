@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 from torchvision.transforms.v2 import functional as transforms
 
 from .frame_source import FrameSource, Indices
+from .limits import MAX_PICTURE_PIXELS, require_within
 from .video_error import VideoError
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
@@ -53,6 +54,7 @@ class PictureFrames(FrameSource):
             raise VideoError.of(name, "it has no frames")
         self.space_evenly(len(pictures), fps)
         _, self.height, self.width = self._load(0).shape
+        self._check_size(self.width, self.height)
 
     def read(self, indices: Indices) -> Iterator[torch.Tensor]:
         for index in indices:
@@ -64,7 +66,7 @@ class PictureFrames(FrameSource):
             return as_frame(picture)
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             which = Path(picture).name if isinstance(picture, str | os.PathLike) else f"frame {index}"
-            raise VideoError.of(self.name, f"{which}: {error}") from error
+            raise VideoError.of(self.name, f"{which}: {error}".rstrip(".")) from error
 
 
 def as_frame(picture: Any) -> torch.Tensor:
@@ -76,6 +78,7 @@ def as_frame(picture: Any) -> torch.Tensor:
 
 
 def _from_pillow(picture: Image.Image) -> torch.Tensor:
+    require_within("its pixel count", picture.width * picture.height, MAX_PICTURE_PIXELS)
     upright = ImageOps.exif_transpose(picture)
     if upright.mode.startswith("I;16"):  # Pillow's own conversion would clip at 255
         return _from_array((np.asarray(upright) >> 8).astype(np.uint8)[None])

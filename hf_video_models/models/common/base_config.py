@@ -7,6 +7,8 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
+from ...video.limits import MAX_CROP_SIDE, MAX_FRAMES_PER_CLIP, require_within
+
 _SPELLING_LIKENESS = 0.85
 
 
@@ -49,6 +51,11 @@ def height_and_width(name: str, size: Any) -> tuple[int, int]:
     sides = size if isinstance(size, list | tuple) else [size, size]
     require_positive(f"{name} (height, width)", sides, 2)
     return sides[0], sides[1]
+
+
+def check_clip_shape(num_frames: int, longest_side: int) -> None:
+    require_within("num_frames", num_frames, MAX_FRAMES_PER_CLIP)
+    require_within("The side of a model's picture", longest_side, MAX_CROP_SIDE)
 
 
 def _as_lists(value: Any) -> Any:
@@ -126,5 +133,5 @@ class ClassifierConfig(VideoConfig):
 
     def check(self) -> None:
         require_positive("num_frames", self.num_frames)
-        height_and_width("image_size", self.image_size)
+        check_clip_shape(self.num_frames, max(self.picture_size))
         require_choice("view_merging", self.view_merging, ("logits", "probabilities"))

@@ -10,6 +10,7 @@ from transformers import BatchFeature
 
 from ...video.conventions import CONVENTIONS, CROP_MARGIN
 from ...video.frame_source import Indices
+from ...video.limits import MAX_FRAMES_PER_CLIP, MAX_PICTURE_PIXELS, require_within
 from ...video.reader import VideoReader, opened
 from ...video.resizing import Size
 from ...video.sampling import ClipRequest, centred_clips, random_clips, random_segment_frames, segment_centres
@@ -45,6 +46,7 @@ class ClipProcessor(VideoProcessor):
         for video in as_batch(videos):
             with opened(video) as reader:
                 indices = clip_indices(reader, settings, random) if do_sample_frames else np.arange(len(reader))[None]
+                require_within("A clip's frame count", indices.shape[1], MAX_FRAMES_PER_CLIP)
                 batch.append(_views(reader, indices, settings, random))
         if len({views.shape for views in batch}) > 1:
             raise ValueError("With do_sample_frames=False, the videos of a batch must have equally many frames.")
@@ -78,6 +80,7 @@ def frame_resizer(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor]
     if settings.shortest_edge is not None:
         margin = settings.shortest_edge / min(settings.crop)
     new_size = convention.resized_size(size, settings.crop, margin)
+    require_within("The pixel count of this very narrow video, once resized,", new_size[0] * new_size[1], MAX_PICTURE_PIXELS)
     return lambda frame: frame if new_size == size else convention.resize(frame, new_size)
 
 

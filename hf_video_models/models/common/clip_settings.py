@@ -1,9 +1,11 @@
 """The recipe that turns a video into a classifier's input."""
 
+import math
 from dataclasses import dataclass, field
 
 from ...video.conventions import CONVENTIONS
-from .base_config import height_and_width, require_choice, require_positive
+from ...video.limits import MAX_PIXELS_PER_VIDEO, MAX_VIEWS, require_within
+from .base_config import check_clip_shape, height_and_width, require_choice, require_positive
 
 
 @dataclass
@@ -52,6 +54,10 @@ class ClipSettings:
             raise ValueError(f"step_seconds must be positive, got {self.step_seconds}.")
         if min(self.crop) > (self.shortest_edge or min(self.crop)):
             raise ValueError(f"shortest_edge {self.shortest_edge} is smaller than crop_size {self.crop_size}.")
+        num_views = math.prod(self.views)
+        check_clip_shape(self.num_frames, max(*self.crop, self.shortest_edge or 0))
+        require_within("The number of views", num_views, MAX_VIEWS)
+        require_within("The pixel count of a video's views", num_views * self.num_frames * math.prod(self.crop), MAX_PIXELS_PER_VIDEO)
         self.image_mean, self.image_std = per_channel(self.image_mean), per_channel(self.image_std)
         if min(self.image_std) <= 0:
             raise ValueError(f"image_std must be positive, got {self.image_std}.")

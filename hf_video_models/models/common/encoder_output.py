@@ -12,6 +12,8 @@ from .layers import CPU_CHUNK_ELEMENTS
 
 Tensors = tuple[torch.Tensor, ...]
 
+_LARGEST_NORMALISED = 50
+
 
 @dataclass
 class ClipEncoderOutput(ModelOutput):
@@ -64,4 +66,7 @@ def checked_clips(pixel_values: torch.Tensor, num_channels: int, dtype: torch.dt
         )
     if not pixel_values.is_floating_point():
         raise ValueError(f"pixel_values must be normalised floats, got {pixel_values.dtype}. Use the video processor.")
+    is_checkable = pixel_values.is_cpu and not torch.compiler.is_compiling()  # elsewhere a check would stall the device
+    if is_checkable and pixel_values.numel() and pixel_values[..., ::8, ::8].detach().max() > _LARGEST_NORMALISED:
+        raise ValueError("pixel_values look like grey levels from 0 to 255. Normalise them with the video processor.")
     return pixel_values.to(dtype)

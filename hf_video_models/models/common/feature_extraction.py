@@ -25,7 +25,7 @@ _PIXELS_AT_ONCE_ON_ACCELERATORS = 1 << 26
 
 def weights_identity(model: Any, salt: Any = None) -> str:
     """Changes with the weights and with any approximate mode."""
-    modes = [getattr(model.config, "token_merging", 0.0), any(getattr(module, "int8", None) for module in model.modules())]
+    modes = getattr(model.config, "token_merging", 0.0)
     digest = hashlib.sha256(json.dumps([salt, modes], sort_keys=True).encode())
     for _, tensor in sorted(model.state_dict().items()):
         digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())

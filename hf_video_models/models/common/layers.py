@@ -138,12 +138,13 @@ class TransformerLayer(GradientCheckpointingLayer):
         *,
         maps: Maps = None,
         queries: slice | None = None,
+        bias: torch.Tensor | None = None,
     ) -> torch.Tensor:
         """With `queries`, only those tokens of each group are computed and returned."""
         normed = self.attention_norm(tokens)
         if position_code is not None:
             normed = normed + position_code
-        update = self.attention(normed.flatten(0, 1), maps=maps, queries=queries).unflatten(0, tokens.shape[:2])
+        update = self.attention(normed.flatten(0, 1), bias, maps, queries).unflatten(0, tokens.shape[:2])
         if queries is not None:
             tokens = tokens[:, :, queries]
             mlp_offset = None if mlp_offset is None else mlp_offset[:, :, queries]

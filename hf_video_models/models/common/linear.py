@@ -10,7 +10,7 @@ from torch.nn import functional
 from transformers import initialization
 from transformers.activations import ACT2FN
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
 # Below this many multiply-adds, oneDNN's set-up costs more than it saves.
 _LEAST_WORK = 1 << 22
 _FUSED_ACTIVATIONS = {
@@ -80,7 +80,7 @@ def activated(layer: Linear, inputs: torch.Tensor, activation: str) -> torch.Ten
 
 def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
     return (
-        _HAS_ONEDNN
+        HAS_ONEDNN
         and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
         and inputs.is_cpu
         and type(inputs) is torch.Tensor

@@ -1,11 +1,64 @@
-"""Running a model in fewer bits."""
+"""Approximate modes, by name: fewer bits, and fewer tokens."""
 
+import timeit
 from typing import Any
 
 import torch
+from torch import nn
+from transformers.utils import logging
+
+from .base_config import require_choice
+from .int8_linear import Int8Linear
+from .linear import Linear, is_plain
+
+logger = logging.get_logger("transformers.hf_video_models")
 
 PRECISIONS = ("float32", "bfloat16", "float16", "int8")
 
+_LEAST_INT8_WIDTH = 192  # narrower layers spend more on rounding their input than they save
+_PROBE_SHAPE = (256, 512)
 
-def set_precision(model: Any, precision: str) -> Any:
-    return model.to(getattr(torch, precision))
+
+def use_fast_mode(model: Any, precision: str = "float32", *, token_merging: float = 0.0) -> Any:
+    """Change a model, in place, to run faster and less exactly. Warns if the precision is slower on this processor.
+
+    Args:
+        precision: one of `PRECISIONS`. An int8 model runs on x86 processors, and cannot be trained or saved.
+        token_merging: the share of its places that each TimeSformer or MTV layer merges with similar ones.
+    """
+    require_choice("precision", precision, PRECISIONS)
+    if token_merging:
+        if not hasattr(model.config, "token_merging"):
+            raise ValueError(f"Token merging is for TimeSformer and MTV, not for {model.config.model_type}.")
+        model.config.token_merging = token_merging
+        model.config.check()
+    if precision == "int8" and not (model.device.type == "cpu" and Int8Linear.is_supported()):
+        raise ValueError("int8 runs only on x86 processors. Use float16 or bfloat16 here.")
+    if precision != "float32" and model.device.type == "cpu" and (ratio := relative_time(precision)) > 1:
+        logger.warning(f"{precision} is slower than float32 on this processor: a matrix product takes {ratio:.1f} times as long.")
+    return _quantised(model.float()) if precision == "int8" else model.to(getattr(torch, precision))
+
+
+def _quantised(model: Any) -> Any:
+    for owner in list(model.base_model.modules()):
+        for name, layer in owner.named_children():
+            if is_plain(layer) and min(layer.weight.shape) >= _LEAST_INT8_WIDTH:
+                setattr(owner, name, Int8Linear(layer))
+    return model.eval()
+
+
+@torch.no_grad()
+def relative_time(precision: str) -> float:
+    """Of one linear layer in this precision, against float32, measured now."""
+    width = _PROBE_SHAPE[1]
+
+    def seconds(layer: nn.Module, dtype: torch.dtype) -> float:
+        inputs = torch.ones(_PROBE_SHAPE, dtype=dtype)
+        return min(timeit.repeat(lambda: layer(inputs), number=1, repeat=5))
+
+    with torch.random.fork_rng(devices=[]):
+        layer = Linear(width, 2 * width)
+    reference = seconds(layer, torch.float32)
+    if precision == "int8":
+        return seconds(Int8Linear(layer), torch.float32) / reference
+    return seconds(layer.to(getattr(torch, precision)), getattr(torch, precision)) / reference

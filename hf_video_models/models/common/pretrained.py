@@ -102,6 +102,8 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
 
     def save_pretrained(self, save_directory: str | os.PathLike, is_main_process: bool = True, **kwargs: Any) -> None:
         """As in transformers, plus the code that loads the folder with `trust_remote_code=True`."""
+        if any(getattr(module, "is_int8", False) for module in self.modules()):
+            raise ValueError("An int8 model cannot be saved. Save the float model, and choose int8 after loading it.")
         library_class = self.library_class()
         module = sys.modules[library_class.__module__]
         self.config.auto_map = {"AutoConfig": code_reference(module.__dict__[self.config_class.__name__])} | {

@@ -4,6 +4,7 @@ from dataclasses import field
 from typing import Any
 
 from ..common.base_config import ClassifierConfig, require_choice, require_heads, require_positive
+from ..common.token_merging import check_share
 
 Grid = tuple[int, int, int]
 
@@ -22,6 +23,7 @@ class MTVConfig(ClassifierConfig):
         pooling: `"token"` uses class tokens; `"mean"`, `"max"`, `"sum"` and `"first"` pool without them.
         keep_spatiotemporal_features: run the global encoder at each patch position and pool afterwards.
         head_sizes: (nouns, verbs) for a model with two heads. Label `noun * verbs + verb` is that pair.
+        token_merging: the share of its places that each layer of a view merges, outside training. Approximate.
     """
 
     model_type = "mtv"
@@ -46,6 +48,7 @@ class MTVConfig(ClassifierConfig):
     pooling: str = "token"
     keep_spatiotemporal_features: bool = False
     head_sizes: list[int] | None = None
+    token_merging: float = 0.0
     hidden_act: str = "gelu_pytorch_tanh"
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -111,6 +114,9 @@ class MTVConfig(ClassifierConfig):
         require_choice("pooling", self.pooling, ("token", "mean", "max", "sum", "first"))
         for layer in self.fused_layers:
             require_choice("Each of fusion_layers", layer, range(max(self.depths)))
+        check_share(self.token_merging)
+        if self.token_merging and (not self.has_class_tokens or self.fusion == "mlp"):
+            raise ValueError("Token merging needs class tokens, and a fusion other than mlp.")
         planes = {grid[1:] for grid in self.grids}
         if self.keep_spatiotemporal_features and (self.has_class_tokens or len(planes) > 1):
             raise ValueError('keep_spatiotemporal_features needs equal patch sizes and a pooling other than "token".')

@@ -16,6 +16,7 @@ from ..common.encoder_output import ClipEncoderOutput, Recorder, checked_clips
 from ..common.layers import Table, TransformerLayer, TubeletEmbedding, resize_grid, resize_positions, rising_rates
 from ..common.linear import Linear
 from ..common.pretrained import VideoPreTrainedModel
+from ..common.token_merging import merge_places
 from .configuration_mtv import Grid, MTVConfig
 from .video_processing_mtv import MTVVideoProcessor
 from .view_fusion import CrossViewFusion, MlpFusion, bottleneck_projections
@@ -172,32 +173,48 @@ class MTVModel(MTVPreTrainedModel):
         if self.bottleneck is not None:
             bottleneck = _resized_in_time(self.bottleneck(), num_groups).expand(clips.shape[0], -1, -1, -1)
 
+        sizes: list[torch.Tensor | None] = [None] * len(views)
+        merges = config.token_merging and not self.training and recorder.attentions is None
         for depth in range(max(config.depths)):
-            fusion, mlp_offsets = self.fusions[str(depth)] if str(depth) in self.fusions else None, {}  # noqa: SIM401
-            if fusion is not None and config.fusion == "mlp":
-                mlp_offsets = fusion(views, grids)
-            elif fusion is not None:  # views that have run out of layers still give and take
-                views = list(fusion(*views, maps=recorder.cross_attentions))
-            for index in config.fusion_path:
-                if depth >= config.depths[index]:
-                    continue
-                layer, tokens = self.views[index].layers[depth], views[index]
+            mlp_offsets = {}
+            if str(depth) in self.fusions and config.fusion == "mlp":
+                mlp_offsets = self.fusions[str(depth)](views, grids)
+            elif str(depth) in self.fusions:  # views that have run out of layers still give and take
+                views = list(self.fusions[str(depth)](*views, maps=recorder.cross_attentions))
+            for index in (index for index in config.fusion_path if depth < config.depths[index]):
+                layer, tokens, steps = self.views[index].layers[depth], views[index], grids[index][0] // num_groups
                 if bottleneck is not None and depth in config.fused_layers:
                     if f"{depth}_{index}" in self.fusions:
                         bottleneck = self.fusions[f"{depth}_{index}"](bottleneck)
-                    joined = layer(torch.cat([tokens, bottleneck.to(tokens.device)], dim=2), maps=recorder.attentions)
+                    bias = _size_bias(sizes[index], steps, bottleneck.shape[2])
+                    joined = layer(torch.cat([tokens, bottleneck.to(tokens.device)], dim=2), maps=recorder.attentions, bias=bias)
                     views[index], bottleneck = joined.split([tokens.shape[2], bottleneck.shape[2]], dim=2)
                 else:
-                    queries = self._needed_tokens(index, depth, grids) if recorder.attentions is None else None
-                    views[index] = layer(tokens, None, mlp_offsets.get(index), maps=recorder.attentions, queries=queries)
+                    class_only = self._only_class_tokens_are_read(index, depth) and recorder.attentions is None
+                    queries = slice(None, None, tokens.shape[2] // steps) if class_only else None
+                    bias = _size_bias(sizes[index], steps, 0)
+                    views[index] = layer(tokens, None, mlp_offsets.get(index), maps=recorder.attentions, queries=queries, bias=bias)
+                if merges and depth < config.depths[index] - 1:
+                    views[index], sizes[index] = _merged(views[index], sizes[index], steps, config.token_merging)
         return views
 
-    def _needed_tokens(self, view: int, depth: int, grids: list[Grid]) -> slice | None:
-        """After a view's last layer only its class tokens are read, unless a later fusion looks at it."""
+    def _only_class_tokens_are_read(self, view: int, depth: int) -> bool:
+        """True after a view's last layer, unless a later fusion looks at it."""
         config = self.config
-        is_final = depth == config.depths[view] - 1 and depth >= max(config.fused_layers, default=0)
-        _, rows, columns = grids[view]
-        return slice(None, None, 1 + rows * columns) if is_final and config.has_class_tokens else None
+        return config.has_class_tokens and depth == config.depths[view] - 1 and depth >= max(config.fused_layers, default=0)
+
+
+def _merged(tokens: torch.Tensor, sizes: torch.Tensor | None, steps: int, share: float) -> tuple[torch.Tensor, torch.Tensor]:
+    by_step = tokens.flatten(0, 1).unflatten(1, (steps, -1))
+    places, sizes = merge_places(by_step[:, :, 1:], sizes, share)
+    return torch.cat([by_step[:, :, :1], places], dim=2).flatten(1, 2).unflatten(0, tokens.shape[:2]), sizes
+
+
+def _size_bias(sizes: torch.Tensor | None, steps: int, num_bottleneck_tokens: int) -> torch.Tensor | None:
+    """A merged token draws the attention that its patches would have."""
+    if sizes is None:
+        return None
+    return functional.pad(functional.pad(sizes.log(), (1, 0)).repeat(1, steps), (0, num_bottleneck_tokens))[:, None, None]
 
 
 class MTVForVideoClassification(MTVPreTrainedModel, VideoClassifier):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..common.base_config import ClassifierConfig, require_choice, require_heads, require_positive
+from ..common.token_merging import check_share
 
 # For each scheme: the token groups of the attentions that it adds to a ViT layer, and those of the ViT's own.
 ATTENTION_SCHEMES = {
@@ -22,6 +23,7 @@ class TimeSformerConfig(ClassifierConfig):
         attention_order: whether the added attentions run before the ViT's own (`"time_first"`), after it
             (`"space_first"`), or on the same input (`"parallel"`).
         position_embeddings: `"space_time"`, `"space"` or `"none"`. Space-only attention never embeds time.
+        token_merging: the share of its places that each layer merges, outside training. Approximate.
     """
 
     model_type = "time_sformer"
@@ -34,6 +36,7 @@ class TimeSformerConfig(ClassifierConfig):
     attention_type: str = "divided_space_time"
     attention_order: str = "time_first"
     position_embeddings: str = "space_time"
+    token_merging: float = 0.0
 
     @property
     def pooled_size(self) -> int:
@@ -56,6 +59,9 @@ class TimeSformerConfig(ClassifierConfig):
         require_choice("attention_type", self.attention_type, ATTENTION_SCHEMES)
         require_choice("attention_order", self.attention_order, ("time_first", "space_first", "parallel"))
         require_choice("position_embeddings", self.position_embeddings, ("space_time", "space", "none"))
+        check_share(self.token_merging)
+        if self.token_merging and self.attention_type in ("axial", "sparse_local_global"):
+            raise ValueError(f"Token merging destroys the rows and columns that {self.attention_type} attention needs.")
         if min(self.grid_size) < 1:
             raise ValueError(f"image_size {self.image_size} is smaller than a patch of {self.patch_size} pixels.")
 

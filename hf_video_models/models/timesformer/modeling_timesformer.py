@@ -4,6 +4,7 @@ Between layers, patches are (batch, frames, rows, columns, width) and class toke
 With space-only attention, each frame has its own class token.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -18,6 +19,7 @@ from ..common.encoder_output import ClipEncoderOutput, Recorder, checked_clips
 from ..common.layers import Mlp, Table, drop_path, resize_grid, resize_positions, rising_rates
 from ..common.linear import Linear, is_plain, linear
 from ..common.pretrained import VideoPreTrainedModel
+from ..common.token_merging import merge_places
 from .configuration_timesformer import ATTENTION_SCHEMES, TimeSformerConfig
 from .token_groups import TokenGroups
 from .video_processing_timesformer import TimeSformerVideoProcessor
@@ -97,7 +99,7 @@ class TimeSformerAddedStep(nn.Module):
         tokens = self.norm(groups.split(patches))
         bias = groups.padding_bias(patches.device, with_class_token=False)
         first, second = self.attention.projection, self.output
-        has_more_tokens_than_channels = patches.shape[1:4].numel() > patches.shape[-1]
+        has_more_tokens_than_channels = math.prod(patches.shape[1:4]) > patches.shape[-1]
         if not self.training and has_more_tokens_than_channels and is_plain(first) and is_plain(second):
             # Multiplying the two weights is cheaper than applying both.
             weight, offset = linear(second.weight, first.weight.T), second(first.bias)
@@ -119,13 +121,13 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         self.drop_rate = drop_rate
 
     def forward(
-        self, class_tokens: torch.Tensor, patches: torch.Tensor, *, recorder: Recorder, class_only: bool = False
+        self, class_tokens: torch.Tensor, patches: torch.Tensor, sizes: torch.Tensor | None, *, recorder: Recorder, class_only: bool
     ) -> Tokens:
-        """With `class_only`, the returned patches are not updated."""
+        """With `class_only`, the returned patches are not updated. `sizes` count the patches in merged places."""
         order = self.config.attention_order
         if order == "time_first":
             patches = self._after_added_steps(patches, recorder)
-        class_update, patch_update = self._attend(class_tokens, patches, recorder.attentions, class_only)
+        class_update, patch_update = self._attend(class_tokens, patches, sizes, recorder.attentions, class_only)
         class_tokens = class_tokens + class_update
         if patch_update is None:
             return class_tokens + self._dropped(self.mlp(self.mlp_norm(class_tokens)).flatten(0, 1), class_tokens), patches
@@ -136,7 +138,7 @@ class TimeSformerLayer(GradientCheckpointingLayer):
             patches = self._after_added_steps(patches, recorder)
 
         # One row for each class token, so that stochastic depth is drawn per clip, or per frame if space-only.
-        tokens = _joined(class_tokens.flatten(0, 1), patches.reshape(class_tokens.shape[:2].numel(), -1, patches.shape[-1]))
+        tokens = _joined(class_tokens.flatten(0, 1), patches.flatten(1, 3).unflatten(1, (class_tokens.shape[1], -1)).flatten(0, 1))
         tokens = tokens + self._dropped(self.mlp(self.mlp_norm(tokens)), tokens)
         return tokens[:, 0].reshape_as(class_tokens), tokens[:, 1:].reshape_as(patches)
 
@@ -149,15 +151,18 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         return patches
 
     def _attend(
-        self, class_tokens: torch.Tensor, patches: torch.Tensor, maps: Maps, class_only: bool
+        self, class_tokens: torch.Tensor, patches: torch.Tensor, sizes: torch.Tensor | None, maps: Maps, class_only: bool
     ) -> tuple[torch.Tensor, torch.Tensor | None]:
         """The ViT's attention. A class token joins each of its groups, and its updates are averaged."""
         groups = TokenGroups(self.pattern, patches.shape)
         members = groups.split(patches)
-        groups_per_class_token = members.shape[0] // class_tokens.shape[:2].numel()
+        groups_per_class_token = groups.count // class_tokens.shape[1]
         copies = class_tokens[:, :, None].expand(-1, -1, groups_per_class_token, -1)
         tokens = self.attention_norm(_joined(copies.flatten(0, 2), members))
         bias = groups.padding_bias(patches.device, with_class_token=True)
+        if sizes is not None:  # a merged token draws the attention that its patches would have
+            weights = groups.split(sizes[:, None, None, :, None].expand(*patches.shape[:-1], 1))[..., 0]
+            bias = nn.functional.pad(weights.log(), (1, 0))[:, None, None]
         update = self.attention(tokens, bias, maps, queries=slice(1) if class_only else None)
         update = drop_path(update, self.drop_rate, self.training)
         return update[:, 0].reshape_as(copies).mean(2), None if class_only else groups.merge(update[:, 1:])
@@ -216,11 +221,15 @@ class TimeSformerModel(TimeSformerPreTrainedModel):
         recorder = Recorder(self.config, output_hidden_states, output_attentions)
         pooled_only = pooled_only and recorder.is_idle
         class_tokens, patches = self.embeddings(checked_clips(pixel_values, self.config.num_channels, self.dtype))
+        sizes = None
         for layer in self.layers:
             if recorder.hidden_states is not None:
                 recorder.keep(_as_sequence(class_tokens, patches))
             class_only = pooled_only and layer is self.layers[-1]
-            class_tokens, patches = layer(class_tokens, patches, recorder=recorder, class_only=class_only)
+            class_tokens, patches = layer(class_tokens, patches, sizes, recorder=recorder, class_only=class_only)
+            if self.config.token_merging and pooled_only and not (self.training or class_only):
+                merged, sizes = merge_places(patches.flatten(2, 3), sizes, self.config.token_merging)
+                patches = merged[:, :, None]
         if recorder.hidden_states is not None:
             recorder.keep(_as_sequence(class_tokens, patches))
 

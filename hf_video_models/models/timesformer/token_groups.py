@@ -1,5 +1,7 @@
 """The ways in which TimeSformer's attentions group the patch tokens (batch, frames, rows, columns, width)."""
 
+import math
+
 import torch
 from einops import rearrange
 from torch.nn import functional
@@ -31,6 +33,11 @@ class TokenGroups:
         self._axes = {axis: -(-side // factor) for axis, side, factor in zip("tyx", self._sides, factors, strict=True)}
         if any(halved):
             self._axes |= dict(zip("pqr", factors, strict=True))
+
+    @property
+    def count(self) -> int:
+        """How many groups one clip has."""
+        return math.prod(self._axes[axis] for axis in self._groups.partition(")")[0] if axis in self._axes) if self._groups[0] == "(" else 1
 
     def split(self, grid: torch.Tensor) -> torch.Tensor:
         if any(self._padding):

@@ -1,0 +1,65 @@
+"""Uploading a model, and a Space for it, to the Hub."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import HfApi
+from huggingface_hub.utils import validate_repo_id
+
+from ..checkpoints.cache import resolve_model
+from ..checkpoints.loading import load_model
+from ..checkpoints.model_card import REPO_PLACEHOLDER, save_model_folder
+from ..checkpoints.repositories import Repository
+from ..extras import require_extra
+from .space import write_space
+
+
+def publish(
+    model: str | os.PathLike, repo_id: str, *, public: bool = False, space: bool = False, dry_run: bool = False
+) -> list[dict[str, Any]]:
+    """Returns each repository with its files. The model is saved afresh, so no other file of its folder goes up."""
+    validate_repo_id(repo_id)
+    if space:
+        require_extra("demo", "gradio")
+    api = HfApi()
+    if "/" not in repo_id and not dry_run:
+        repo_id = f"{api.whoami()['name']}/{repo_id}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = {"model": Path(scratch, "model")}
+        _write_model(model, folders["model"], repo_id)
+        if space:
+            folders["space"] = Path(scratch, "space")
+            write_space(folders["space"], [repo_id], repo_id.rpartition("/")[2])
+        urls = {} if dry_run else {kind: _create(api, repo_id, kind, public) for kind in folders}
+        for kind in urls:
+            stale = ["model*.safetensors*"] if kind == "model" else ["hf_video_models-*.whl"]
+            api.upload_folder(repo_id=repo_id, repo_type=kind, folder_path=folders[kind], delete_patterns=stale, commit_message="Publish with hf-video")
+        return [
+            {"type": kind, "repo_id": repo_id, "url": urls.get(kind), "public": public, "files": {path.name: path.stat().st_size for path in sorted(folder.iterdir())}}
+            for kind, folder in folders.items()
+        ]
+
+
+def _write_model(model: str | os.PathLike, folder: Path, repo_id: str) -> None:
+    """The folder's own card is kept, since it has the scores and the user's edits."""
+    source = Repository(resolve_model(model))
+    precision = source.config.get("dtype")
+    network, processor = load_model(model, device="cpu")
+    save_model_folder(network.to(getattr(torch, precision)) if precision in ("bfloat16", "float16") else network, processor, folder)
+    card = folder / "README.md"
+    own = source.file("README.md")
+    # A stock Trainer's card has no pipeline tag, and names the local folder that training started from.
+    text = own.read_text(encoding="utf-8") if own else ""
+    text = text if "pipeline_tag:" in text else card.read_text(encoding="utf-8")
+    card.write_text(text.replace(REPO_PLACEHOLDER, repo_id), encoding="utf-8")
+
+
+def _create(api: HfApi, repo_id: str, kind: str, public: bool) -> str:
+    url = api.create_repo(repo_id, repo_type=kind, private=not public, exist_ok=True, space_sdk="gradio" if kind == "space" else None)
+    # An existing repository keeps its visibility.
+    if not public and not api.repo_info(repo_id, repo_type=kind).private:
+        raise ValueError(f"The {kind} {repo_id} already exists and is public. Pass --public to upload to it, or choose another name.")
+    return str(url)

@@ -1,0 +1,34 @@
+"""Drawing results on frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from PIL import ImageDraw, ImageFont
+from torch.nn import functional
+from torchvision.transforms.v2 import functional as transforms
+
+_COLOURS = ("#ffd21e", "#00e5ff", "#ff4fd8", "#7cff4f", "#ff7a1a", "#b18cff")
+
+
+def draw_boxes(frame: torch.Tensor, results: Sequence[dict[str, Any]]) -> torch.Tensor:
+    """Each object's `box`, numbered if there are several."""
+    picture = transforms.to_pil_image(frame)
+    pen, thickness = ImageDraw.Draw(picture), max(2, min(picture.size) // 200)
+    for number, result in enumerate(results):
+        x, y, w, h = result["box"]
+        colour = _COLOURS[number % len(_COLOURS)]
+        pen.rectangle((x, y, x + w, y + h), outline=colour, width=thickness)
+        if len(results) > 1:
+            font = ImageFont.load_default(7 * thickness)
+            pen.text((x + 2 * thickness, y + thickness), str(number), colour, font, stroke_width=1, stroke_fill="black")
+    return transforms.pil_to_tensor(picture)
+
+
+def draw_heat(frames: torch.Tensor, heat: torch.Tensor, least_side: int = 224) -> torch.Tensor:
+    """Frames (frames, 3, height, width), dimmed where `heat` (frames, height, width) is low and lit where it is high."""
+    scale = max(1, -(-least_side // min(frames.shape[-2:])))
+    layers = functional.interpolate(torch.cat([frames.float(), heat[:, None]], dim=1), scale_factor=scale, mode="bilinear")
+    level = (layers[:, 3:] / layers[:, 3:].max().clamp(min=1e-12)).clamp(0, 1)
+    glow = torch.cat([torch.ones_like(level), level, torch.zeros_like(level)], dim=1) * 255
+    return torch.lerp(layers[:, :3] * (0.55 + 0.45 * level), glow, 0.55 * level).round().to(torch.uint8)

@@ -1,0 +1,42 @@
+"""From HDR video (HLG or PQ, in BT.2020) to the ordinary pictures that models were trained on."""
+
+from functools import cache
+
+import numpy as np
+
+PQ, HLG = 16, 18  # FFmpeg's numbers for these transfer functions
+
+_WHITE_NITS = 203  # where HDR puts a white sheet of paper (ITU-R BT.2408)
+_KNEE = 0.8
+_GAMMA = 2.4
+_BRIGHTEST = 2
+_LEVELS = 1 << 16
+_BT2020_TO_BT709 = np.array(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], dtype=np.float32
+)
+
+
+def tone_mapped(signal: np.ndarray, transfer: int) -> np.ndarray:
+    """From 16-bit R'G'B' (height, width, 3) to uint8. Up to near white, light is kept; brighter light is squeezed in."""
+    light = _light_table(transfer)[signal] @ _BT2020_TO_BT709.T
+    return _display_table()[(light * ((_LEVELS - 1) / _BRIGHTEST)).clip(0, _LEVELS - 1).astype(np.uint16)]
+
+
+@cache
+def _light_table(transfer: int) -> np.ndarray:
+    """In units of white, by the formulas of ITU-R BT.2100, for HLG on a display of 1000 nits."""
+    signal = np.linspace(0, 1, _LEVELS)
+    if transfer == PQ:
+        root = signal ** (1 / 78.84375)
+        nits = 10_000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (1 / 0.1593017578125)
+    else:
+        scene = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12)
+        nits = 1000 * scene**1.2
+    return (nits / _WHITE_NITS).astype(np.float32)
+
+
+@cache
+def _display_table() -> np.ndarray:
+    light = np.linspace(0, _BRIGHTEST, _LEVELS)
+    squeezed = np.where(light < _KNEE, light, _KNEE + (1 - _KNEE) * np.tanh((light - _KNEE) / (1 - _KNEE)))
+    return (255 * squeezed ** (1 / _GAMMA)).round().astype(np.uint8)
