@@ -15,10 +15,12 @@ from ..models.common.base_config import require_choice
 from .cache import resolve_model
 from .files import CheckpointError
 from .labels import label_settings
+from .quiet import without_weight_bars
 from .renaming import listed
 from .repositories import Repository
 
 
+@without_weight_bars()
 def load_model(
     model: str | os.PathLike,
     *,

@@ -8,6 +8,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from .catalogue import CATALOGUE, Release, is_non_commercial
+from .quiet import without_weight_bars
 from ..video.outputs import staged_model_folder
 
 REPO_PLACEHOLDER = "path/to/this/model"
@@ -129,6 +130,7 @@ def _labels(config: Any, release: Release | None) -> str:
     return text
 
 
+@without_weight_bars()
 def save_model_folder(model: Any, processor: Any, folder: str | os.PathLike, **card_facts: Any) -> None:
     """Weights, settings, code and card, all or nothing."""
     with staged_model_folder(folder) as staged:

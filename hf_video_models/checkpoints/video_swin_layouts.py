@@ -1,5 +1,6 @@
 """Video Swin in the authors' files, in mmaction2's and in torchvision's."""
 
+import math
 import re
 from typing import Any
 
@@ -49,10 +50,9 @@ def recognises(checkpoint: Checkpoint) -> bool:
 
 def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
     source = checkpoint.tensors
-    window_length = next((len(tensor) for name, tensor in source.items() if name.endswith("position_index")), None)
+    window_length = next((math.isqrt(tensor.numel()) for name, tensor in source.items() if name.endswith("position_index")), None)
     if any(name.startswith("features.") for name in source):
         settings = dict(TORCHVISION_SETTINGS)
-        window_length = window_length and round(window_length**0.5)  # torchvision stores the index flat
         tensors = rename(source, swin_renames(r"features\.{even}\.(\d+)\.", r"features\.{odd}\."))
     else:
         is_mmaction2 = any(re.match(r"backbone\.norm\d", name) for name in source)

@@ -34,6 +34,6 @@ def augmented_clip(reader: VideoReader, settings: ClipSettings, recipe: Recipe, 
 
 def mixed_batch(clips: torch.Tensor, labels: torch.Tensor, recipe: Recipe) -> tuple[torch.Tensor, torch.Tensor]:
     """Mixup or cutmix. Labels are rows of probabilities or flags."""
-    mixers = [mixer(alpha=alpha) for mixer, alpha in ((v2.MixUp, recipe.mixup), (v2.CutMix, recipe.cutmix)) if alpha]
+    mixers = [mixer(alpha=float(alpha)) for mixer, alpha in ((v2.MixUp, recipe.mixup), (v2.CutMix, recipe.cutmix)) if alpha]
     clips, labels = v2.RandomChoice(mixers)(tv_tensors.Video(clips), labels)
     return clips.as_subclass(torch.Tensor), labels

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from safetensors.torch import load_file, save_file
-from transformers.utils.logging import tqdm
+from tqdm.auto import tqdm
 
 from ..video.outputs import staged_file
 from ..models.common.encoder_output import pooled_features

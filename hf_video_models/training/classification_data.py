@@ -17,7 +17,6 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".jsonl", ".ndjson")
 
 _SEPARATORS = " \t,;|"
 _FILE_LINE = re.compile(rf"[\"']?(.*(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))[\"']?(?:[{_SEPARATORS}]+(.*))?", re.IGNORECASE)
-_FOLDER_LINE = re.compile(rf"[\"']?(.+?)[\"']?((?:[{_SEPARATORS}]+[0-9]+)+)")
 
 
 @dataclass(slots=True)
@@ -127,17 +126,27 @@ def _list_rows(path: Path, finder: VideoFinder) -> Iterator[Row]:
         if match := _FILE_LINE.fullmatch(line):
             rest = (match[2] or "").strip().strip("\"'")
             labels: Any = re.findall(r"[0-9]+", rest) if re.fullmatch(rf"[0-9\"{_SEPARATORS}]+", rest) else rest
-        elif (match := _FOLDER_LINE.fullmatch(line)) and (has_begun or finder.find(match[1])):
+        elif match := _folder_line(line, finder):
             numbers = re.findall(r"[0-9]+", match[2])
             labels = numbers[1:] if len(numbers) > 1 and Path(finder.find(match[1]) or "").is_dir() else numbers
-        elif has_begun:
-            raise DataError(f"{path}, line {number}: expected a video's path and its label, got {line[:80]!r}.")
+        elif has_begun or re.search(r"[/\\]\S.*\s[0-9]+$", line):
+            raise DataError(f"{path}, line {number}: expected the path of a video that exists and its label, got {line[:80]!r}.")
         else:
             continue  # a title or a header
         has_begun = True
         row = Row(video=match[1].strip(), label=labels)
         row.place, row.header = f"{path}, line {number}", {"label": "label"}
         yield row
+
+
+def _folder_line(line: str, finder: VideoFinder) -> re.Match[str] | None:
+    """A name may itself end in numbers, so the shortest one that exists is taken."""
+    start = 1
+    while match := re.fullmatch(rf"[\"']?(.{{{start},}}?)[\"']?((?:[{_SEPARATORS}]+[0-9]+)+)", line):
+        if finder.find(match[1].strip()):
+            return match
+        start = len(match[1].rstrip(_SEPARATORS)) + 2
+    return None
 
 
 def _as_datasets(clips: list[Clip]) -> DatasetDict:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers.utils.logging import tqdm
+from tqdm.auto import tqdm
 
 from ..metrics.classification_accuracy import ClassificationAccuracy
 from ..metrics.temporal_detection_map import TemporalDetectionMAP

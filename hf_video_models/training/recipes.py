@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import TrainingArguments
 
-from ..models.common.base_config import refuse_unknown, require_choice
+from ..models.common.base_config import refuse_unknown, require_choice, require_like_defaults
 from .data import CLASSIFICATION, DETECTION, TRACKING
 
 
@@ -58,15 +58,13 @@ class Recipe:
             require_choice("class_weights", self.class_weights, ("balanced",))
         if self.freeze_backbone and self.lora_rank:
             raise ValueError("Choose freeze_backbone or lora_rank, not both.")
-        for setting in fields(self):
-            value, default = getattr(self, setting.name), setting.default
-            if isinstance(default, bool | int | float) and not (isinstance(value, int | float) and value >= 0):
-                raise ValueError(f"{setting.name} must be like {default!r}, and not negative; got {value!r}.")
+        require_like_defaults(self)
 
     def updated(self, **settings: Any) -> "Recipe":
         """With other recipe settings or `TrainingArguments` fields."""
         own = {setting.name for setting in fields(self)} - {"arguments"}
         refuse_unknown(settings, own | _argument_names(), "training setting")
+        require_like_defaults(TrainingArguments, settings)
         arguments = self.arguments | {name: value for name, value in settings.items() if name not in own}
         return replace(self, arguments=arguments, **{name: settings[name] for name in own & settings.keys()})
 

@@ -14,6 +14,7 @@ from transformers.utils import logging
 
 from ..checkpoints.labels import label_settings
 from ..checkpoints.model_card import build_card, save_model_folder
+from ..checkpoints.quiet import without_weight_bars
 from ..models.common.classification import classification_loss
 from ..models.self_detr.self_feedback import attention_diversity
 from .cached_features import CachedClips, add_features
@@ -219,6 +220,7 @@ class VideoTrainer(Trainer):
             Path(self.args.output_dir).mkdir(parents=True, exist_ok=True)
             build_card(self.model, self.processing_class, **self._card_facts()).save(Path(self.args.output_dir, "README.md"))
 
+    @without_weight_bars()
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Outside a checkpoint, this writes a whole folder with its card, all or nothing, with any LoRA merged."""
         if _internal_call and output_dir is not None:

@@ -24,6 +24,7 @@ _TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
 # These store one true timestamp per picture. Others are checked against their first decoded frames.
 _TIMESTAMPED_FORMATS = ("mp4", "matroska")
 _FRAMES_CHECKED = 8
+_KEYFRAMES_BACK = (1, 2, 3)
 _STATED_RATE_TOLERANCE = 0.01
 
 
@@ -142,10 +143,11 @@ class ContainerFrames(FrameSource):
             if frames is None or frames is not self._active_decoding or seeking_saves_work:
                 frames = self._start(self._packets_from(keyframe), wanted)
             frame = _advance(frames, pts[index])
-            if frame is None and keyframe > 0:
-                # After an intra refresh, or at an open GOP, pictures are whole only a while later.
-                frames = self._start(self._packets_from(keyframe - 1), wanted)
-                frame = _advance(frames, pts[index])
+            # After an intra refresh, or at an open GOP, pictures are whole only a while later.
+            for back in _KEYFRAMES_BACK:
+                if frame is None and keyframe >= back:
+                    frames = self._start(self._packets_from(keyframe - back), wanted)
+                    frame = _advance(frames, pts[index])
             if frame is None:
                 raise VideoError.of(self.name, f"frame {index} is damaged or missing")
             position = index + 1

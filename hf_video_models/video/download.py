@@ -5,7 +5,7 @@ from http.client import HTTPException
 from typing import IO
 from urllib.request import Request, urlopen
 
-from transformers.utils.logging import tqdm
+from tqdm.auto import tqdm
 
 from .limits import MAX_DOWNLOAD_BYTES, MAX_DOWNLOAD_SECONDS, MAX_SILENCE_SECONDS, require_within
 

@@ -1,6 +1,7 @@
 """Writing results so that a fault leaves the old output or the new one, never half of one."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from transformers.utils import CONFIG_NAME
+
+_WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
 
 
 def _beside(path: Path) -> Path:
@@ -41,6 +44,7 @@ def refuse_existing_model(folder: str | os.PathLike, overwrite: bool) -> None:
 def staged_model_folder(folder: str | os.PathLike) -> Iterator[Path]:
     """Like `staged_file`. Files already in the folder stay, unless they are replaced or are the old model's weights."""
     target = Path(folder).resolve()
+    refuse_existing_model(folder, overwrite=True)
     # An existing folder may be a mount point, or have a parent that cannot be written.
     staged = _beside(target / "model" if target.is_dir() else target)
     staged.mkdir(parents=True)
@@ -50,7 +54,8 @@ def staged_model_folder(folder: str | os.PathLike) -> Iterator[Path]:
             staged.rename(target)
             return
         new_names = {path.name for path in staged.iterdir()}
-        stale = [path for path in target.glob("model*.safetensors*") if path.name not in new_names]
+        stale = [path for path in target.iterdir() if _WEIGHTS.fullmatch(path.name) and path.name not in new_names]
+        stale *= any(map(_WEIGHTS.fullmatch, new_names))
         # Only renames are left. The config goes last, because it marks a folder as a finished model.
         for name in sorted(new_names, key=lambda name: (name == CONFIG_NAME, name.endswith(".safetensors"))):
             (staged / name).replace(target / name)

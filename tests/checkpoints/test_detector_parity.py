@@ -43,8 +43,12 @@ def test_outputs_equal_the_authors(name, tmp_path):
     assert_near(output.pred_segments, expected["segments"], 1e-5)
     assert_near(model(**inputs).logits, expected["logits"], 1e-4)
     for ours, theirs in (("attentions", "encoder_attentions"), ("decoder_attentions",) * 2, ("cross_attentions",) * 2):
+        maps = torch.stack(output[ours]).mean(2)
         if theirs in expected:
-            assert_near(torch.stack(output[ours]).mean(2), expected[theirs], 1e-5)
+            assert_near(maps, expected[theirs], 1e-5)
+        else:
+            first_rows = torch.tensor(expected[f"{theirs}_first_row"])
+            assert_near(maps[:, :, 0] if first_rows.ndim == 3 else maps[:, 0, 0], first_rows, 1e-5)
 
     decoded = model.base_model(**inputs)
     assert_near(decoded.layer_segments[:-1], expected["auxiliary_segments"], 1e-5)

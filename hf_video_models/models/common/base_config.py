@@ -25,6 +25,15 @@ def refuse_misspelt(given: Iterable[str], known: Collection[str], kind: str) -> 
     refuse_unknown([name for name in given if difflib.get_close_matches(name, known, 1, _SPELLING_LIKENESS)], known, kind)
 
 
+def require_like_defaults(settings: Any, values: dict[str, Any] | None = None) -> None:
+    """Where a dataclass's default is a number or a switch, a word in its place would fail far from its cause."""
+    for setting in fields(settings):
+        value = (vars(settings) if values is None else values).get(setting.name)
+        is_numeric = isinstance(setting.default, bool | int | float) or str(setting.type).startswith(("float |", "int | None"))
+        if is_numeric and isinstance(value, str):
+            raise ValueError(f"{setting.name} must be {'true or false' if isinstance(setting.default, bool) else 'a number'}, got {value!r}.")
+
+
 def require_choice(name: str, value: object, choices: Collection[Any]) -> None:
     if value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}.")
@@ -91,8 +100,13 @@ class VideoConfig(PreTrainedConfig):
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
         """Nothing to do: the model saves this file along with its own."""
 
+    def to_diff_dict(self) -> dict[str, Any]:
+        """transformers leaves out two numbered labels as its default, which is not ours."""
+        return super().to_diff_dict() | {"id2label": dict(self.id2label)}
+
     def check(self) -> None:
         """Raise a `ValueError` for settings that make no model. `from_pretrained` can change them after `__init__`."""
+        require_like_defaults(self)
 
 
 class ClassifierConfig(VideoConfig):
@@ -132,6 +146,7 @@ class ClassifierConfig(VideoConfig):
         raise NotImplementedError
 
     def check(self) -> None:
+        super().check()
         require_positive("num_frames", self.num_frames)
         check_clip_shape(self.num_frames, max(self.picture_size))
         require_choice("view_merging", self.view_merging, ("logits", "probabilities"))

@@ -12,7 +12,7 @@ from transformers import BaseVideoProcessor
 from transformers.processing_utils import VideosKwargs
 
 from ...video.picture_frames import is_picture
-from .base_config import refuse_misspelt, refuse_unknown
+from .base_config import refuse_misspelt, refuse_unknown, require_like_defaults
 from .saved_code import SavesOwnCode, code_reference, copy_code
 
 _FILE_METADATA = ("auto_map", "image_processor_type", "video_processor_type", "processor_class")
@@ -35,6 +35,7 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
     @classmethod
     def _checked(cls, settings: dict[str, Any]) -> Any:
         refuse_unknown(settings, cls.setting_names(), "processor setting")
+        require_like_defaults(cls.settings_class, settings)
         return cls.settings_class(**settings)
 
     def settings(self, **overrides: Any) -> Any:

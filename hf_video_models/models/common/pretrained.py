@@ -3,12 +3,14 @@
 import copy
 import os
 import sys
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import nn
 from transformers import PreTrainedModel
 
+from ...video.outputs import staged_model_folder
 from .base_config import VideoConfig
 from .saved_code import SavesOwnCode, code_reference, copy_code
 
@@ -109,11 +111,17 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         self.config.auto_map = {"AutoConfig": code_reference(module.__dict__[self.config_class.__name__])} | {
             auto_class: code_reference(module.__dict__[name]) for auto_class, name in self.auto_classes.items()
         }
-        if is_main_process:
-            copy_code(library_class, save_directory)
         # Reversing a load-time renaming would store names that Trainer's resume does not map back.
         kwargs["save_original_format"] = False
-        super().save_pretrained(save_directory, is_main_process, **kwargs)
+        is_staged = is_main_process and not kwargs.get("push_to_hub") and not _is_distributed()
+        with staged_model_folder(save_directory) if is_staged else nullcontext(save_directory) as folder:
+            if is_main_process:
+                copy_code(library_class, folder)
+            super().save_pretrained(folder, is_main_process, **kwargs)
+
+
+def _is_distributed() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
 
 
 def _require_grad(layer: nn.Module, inputs: Any, output: torch.Tensor) -> None:

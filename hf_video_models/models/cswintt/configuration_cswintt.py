@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import ResNetConfig
 
-from ..common.base_config import VideoConfig, require_heads, require_positive
+from ..common.base_config import VideoConfig, check_clip_shape, require_heads, require_positive
 
 
 class CSWinTTConfig(VideoConfig):
@@ -73,9 +73,11 @@ class CSWinTTConfig(VideoConfig):
         return {"template_size": self.template_size, "search_size": self.search_size}
 
     def check(self) -> None:
+        super().check()
         for name in ("template_size", "search_size", "hidden_size", "encoder_layers", "decoder_layers"):
             require_positive(name, getattr(self, name))
         require_positive("window_sizes", self.window_sizes, len(self.window_sizes))
+        check_clip_shape(1, max(self.template_size, self.search_size))
         require_heads(self.hidden_size, self.num_attention_heads)
         require_heads(self.hidden_size, self.decoder_attention_heads)
         if len(self.search_translations) != len(self.window_sizes):

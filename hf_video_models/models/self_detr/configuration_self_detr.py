@@ -70,6 +70,7 @@ class SelfDetrConfig(VideoConfig):
         return {} if backbone is None else {"num_frames": backbone.num_frames, "crop_size": backbone.image_size}
 
     def check(self) -> None:
+        super().check()
         for name in ("feature_size", "hidden_size", "num_attention_heads", "encoder_layers", "decoder_layers", "num_queries"):
             require_positive(name, getattr(self, name))
         require_heads(self.hidden_size, self.num_attention_heads)

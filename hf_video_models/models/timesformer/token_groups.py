@@ -9,15 +9,15 @@ from torch.nn import functional
 from ..common.attention import padding_bias
 
 _PLAIN = "b t y x c"
-# The grid's axes, and the groups as (groups, members, width). The axes p, q and r have length 2.
+# The grid's axes, those that tell groups apart, and those within a group. The axes p, q and r have length 2.
 _PATTERNS = {
-    "clip": (_PLAIN, "b (t y x) c"),
-    "space": (_PLAIN, "(b t) (y x) c"),
-    "time": (_PLAIN, "(b y x) t c"),
-    "row": (_PLAIN, "(b t y) x c"),
-    "column": (_PLAIN, "(b t x) y c"),
-    "quadrant": ("b (t p) (q y) (r x) c", "(b q r) (t p y x) c"),
-    "parity": ("b (t p) (y q) (x r) c", "(b p q r) (t y x) c"),
+    "clip": (_PLAIN, "", "t y x"),
+    "space": (_PLAIN, "t", "y x"),
+    "time": (_PLAIN, "y x", "t"),
+    "row": (_PLAIN, "t y", "x"),
+    "column": (_PLAIN, "t x", "y"),
+    "quadrant": ("b (t p) (q y) (r x) c", "q r", "t p y x"),
+    "parity": ("b (t p) (y q) (x r) c", "p q r", "t y x"),
 }
 
 
@@ -25,7 +25,8 @@ class TokenGroups:
     """Splits a grid into groups and merges them back. Odd sides are padded for the patterns that halve them."""
 
     def __init__(self, pattern: str, grid_shape: torch.Size) -> None:
-        self._grid, self._groups = _PATTERNS[pattern]
+        self._grid, across, within = _PATTERNS[pattern]
+        self._groups, self._counted = f"(b {across}) ({within}) c", across.split()
         self._batch, *self._sides, _ = grid_shape
         halved = {"quadrant": (False, True, True), "parity": (True, True, True)}.get(pattern, (False, False, False))
         factors = [2 if halves and side > 1 else 1 for halves, side in zip(halved, self._sides, strict=True)]
@@ -37,7 +38,7 @@ class TokenGroups:
     @property
     def count(self) -> int:
         """How many groups one clip has."""
-        return math.prod(self._axes[axis] for axis in self._groups.partition(")")[0] if axis in self._axes) if self._groups[0] == "(" else 1
+        return math.prod([self._axes[axis] for axis in self._counted])
 
     def split(self, grid: torch.Tensor) -> torch.Tensor:
         if any(self._padding):

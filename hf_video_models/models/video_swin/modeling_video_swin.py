@@ -28,7 +28,7 @@ from ..common.layers import (
 from ..common.linear import Linear
 from ..common.pretrained import VideoPreTrainedModel
 from .configuration_video_swin import VideoSwinConfig
-from .swin_windows import Shape, bias_indices, window_layout
+from .swin_windows import Shape, bias_indices, merge_windows, split_windows, window_layout
 from .video_processing_video_swin import VideoSwinVideoProcessor
 
 _SHIFTED_AXES = {"space_time": (True, True, True), "space": (False, True, True), "none": (False, False, False)}
@@ -108,7 +108,7 @@ class VideoSwinLayer(GradientCheckpointingLayer):
         batch, grid_shape, full_window = grid.shape[0], tuple(grid.shape[1:4]), self.config.attention_window
         shifted_axes = _SHIFTED_AXES[self.config.shift_mode if self.shifts else "none"]
         layout = window_layout(grid_shape, full_window, shifted_axes, grid.device)
-        windows = layout.split(grid)
+        windows = split_windows(grid, layout)
         length = windows.shape[2]
         rows = bias_indices(layout.window, full_window, self.config.scramble_shrunk_bias, grid.device)
         bias = self.position_bias().T.contiguous().index_select(1, rows).view(1, -1, length, length)
@@ -130,7 +130,7 @@ class VideoSwinLayer(GradientCheckpointingLayer):
         if maps is not None and chunk_maps is not None:
             by_window = torch.cat([chunk.unflatten(0, (batch, -1)) for chunk in chunk_maps], dim=1)
             maps.append(by_window[:, layout.raster_order].flatten(0, 1))
-        return layout.merge(torch.cat(results, dim=1) if len(results) > 1 else results[0], grid_shape)
+        return merge_windows(torch.cat(results, dim=1) if len(results) > 1 else results[0], layout, grid_shape)
 
 
 def offset_counts(window: Shape) -> Shape:

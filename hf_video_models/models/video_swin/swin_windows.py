@@ -6,7 +6,7 @@ at most eight kinds, and each kind shares one mask, instead of every window havi
 
 import itertools
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,8 +19,7 @@ Shape = tuple[int, ...]
 MASKED_SCORE = -100.0  # the authors' value
 
 
-@dataclass(frozen=True)
-class WindowLayout:
+class WindowLayout(NamedTuple):
     window: Shape  # after shrinking to the grid
     sources: torch.Tensor  # (windows * window tokens,) the grid token in each slot; any token in padding slots
     slots: torch.Tensor  # (grid tokens,) the inverse
@@ -28,12 +27,14 @@ class WindowLayout:
     kinds: tuple[tuple[int, torch.Tensor | None], ...]  # each kind's window count and mask
     raster_order: torch.Tensor  # (windows,) sorts the windows back by time, row and column
 
-    def split(self, grid: torch.Tensor) -> torch.Tensor:
-        """(batch, steps, rows, columns, width) to (batch, windows, window tokens, width)."""
-        return gather_tokens(grid.flatten(1, 3), self.sources).unflatten(1, (-1, math.prod(self.window)))
 
-    def merge(self, windows: torch.Tensor, grid_shape: Shape) -> torch.Tensor:
-        return gather_tokens(windows.flatten(1, 2), self.slots).unflatten(1, grid_shape)
+def split_windows(grid: torch.Tensor, layout: WindowLayout) -> torch.Tensor:
+    """(batch, steps, rows, columns, width) to (batch, windows, window tokens, width)."""
+    return gather_tokens(grid.flatten(1, 3), layout.sources).unflatten(1, (-1, math.prod(layout.window)))
+
+
+def merge_windows(windows: torch.Tensor, layout: WindowLayout, grid_shape: Shape) -> torch.Tensor:
+    return gather_tokens(windows.flatten(1, 2), layout.slots).unflatten(1, grid_shape)
 
 
 @geometry_table

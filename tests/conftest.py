@@ -1,0 +1,51 @@
+import os
+
+import pytest
+import torch
+
+from tests.support.servers import FileServer
+from tests.support.tiny import save_tiny
+from tests.support.videos import numbered_frames, write_clips, write_encoded
+
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own seed, working folder and cache, and its model code reaches no other's."""
+    torch.manual_seed(0)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_VIDEO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
+    monkeypatch.delenv("HF_VIDEO_DEBUG", raising=False)
+
+
+@pytest.fixture(scope="session")
+def video(tmp_path_factory):
+    """50 numbered frames of 64x48 at 25 a second."""
+    return write_encoded(tmp_path_factory.mktemp("video") / "video.mp4", numbered_frames(50))
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """<split>/<label>/*.mp4, where the label is the clip's colour: 8 to train on, 4 and 5 to score."""
+    return write_clips(tmp_path_factory.mktemp("clips"))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny model of a type. Tests must not change it."""
+    root = tmp_path_factory.mktemp("tiny")
+
+    def folder(model_type):
+        if not (root / model_type).exists():
+            save_tiny(model_type, root / model_type)
+        return str(root / model_type)
+
+    return folder
+
+
+@pytest.fixture
+def server():
+    with FileServer() as running:
+        yield running

@@ -1,0 +1,88 @@
+"""Generated videos whose pictures say which frame they are."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+
+BITS = 12
+COLOURS = {"blue": (30, 60, 220), "red": (220, 40, 30)}
+
+
+def numbered_frames(count, height=48, width=64):
+    """(count, height, width, 3). The top half shows the number in binary; the bottom left is red, the rest blue."""
+    frames = np.empty((count, height, width, 3), dtype=np.uint8)
+    bits = np.arange(count)[:, None] >> (np.arange(width) * BITS // width) & 1
+    frames[:, : height // 2] = 255 * bits[:, None, :, None]
+    frames[:, height // 2 :] = COLOURS["blue"]
+    frames[:, height // 2 :, : width // 2] = COLOURS["red"]
+    return frames
+
+
+def numbers_of(frames):
+    """From an iterable of (3, height, width) tensors."""
+    found = []
+    for frame in frames:
+        row = frame[:, frame.shape[1] // 4].float().mean(0)
+        found.append(sum(int(row[int((bit + 0.5) * len(row) / BITS)] > 128) << bit for bit in range(BITS)))
+    return found
+
+
+def write_encoded(path, frames, codec="libx264", fps=25, options=None, muxer=None, pixels="yuv420p", prepare=None):
+    options = {"g": "12", "bf": "2", "sc_threshold": "0"} if options is None else options
+    with av.open(str(path), "w", container_options=muxer or {}) as container:
+        stream = container.add_stream(codec, Fraction(fps), options)
+        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], pixels
+        if prepare:
+            prepare(stream)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def coloured_frames(label, seed, count=8):
+    noise = np.random.default_rng(seed).integers(-25, 25, (count, 32, 40, 3))
+    return (noise + COLOURS[label]).clip(0, 255).astype(np.uint8)
+
+
+def write_clips(root):
+    seeds = iter(range(100))
+    for split, counts in {"train": (4, 4), "validation": (2, 2), "test": (3, 2)}.items():
+        for label, count in zip(COLOURS, counts, strict=True):
+            (root / split / label).mkdir(parents=True)
+            for number in range(count):
+                write_encoded(root / split / label / f"{label} {number}.mp4", coloured_frames(label, next(seeds)))
+    return root
+
+
+def moving_square(count=12, offset=0):
+    """Frames, and the square's boxes."""
+    frames = np.full((count, 64, 80, 3), 30, dtype=np.uint8)
+    boxes = [(10 + 2 * number + offset, 20, 16, 16) for number in range(count)]
+    for frame, (x, y, w, h) in zip(frames, boxes, strict=True):
+        frame[y : y + h, x : x + w] = COLOURS["red"]
+    return frames, boxes
+
+
+def write_sequences(root, count=3):
+    for number in range(count):
+        frames, boxes = moving_square(offset=3 * number)
+        (root / f"square{number}").mkdir(parents=True)
+        write_encoded(root / f"square{number}" / "video.mp4", frames)
+        (root / f"square{number}" / "groundtruth.txt").write_text("".join(",".join(map(str, box)) + "\n" for box in boxes))
+    return root
+
+
+def write_untrimmed(root, count=3):
+    """Grey videos of 4 s with a red and a blue action, and their spreadsheet."""
+    root.mkdir(parents=True, exist_ok=True)
+    lines = ["video,start,end,label"]
+    for number in range(count):
+        frames = np.full((100, 32, 40, 3), 110, dtype=np.uint8)
+        for label, start in (("red", 10 + 5 * number), ("blue", 60)):
+            frames[start : start + 25] = coloured_frames(label, number, 25)
+            lines.append(f"long{number}.mp4,{start / 25},{start / 25 + 1},{label}")
+        write_encoded(root / f"long{number}.mp4", frames)
+    (root / "actions.csv").write_text("\n".join(lines) + "\n")
+    return root / "actions.csv"
