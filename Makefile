@@ -20,4 +20,4 @@ demo: install
 	$(BIN)/python -m examples.motion_demo
 
 benchmark: install
-	$(BIN)/python -m benchmarks.classifiers
+	$(BIN)/python -m benchmarks

@@ -25,9 +25,27 @@ from hf_video_models import (
 
 SIZE, FRAMES, BATCH_SIZE = 32, 8, 16
 
-COMMON = {"num_frames": FRAMES, "image_size": SIZE, "num_labels": len(DIRECTIONS), "drop_path_rate": 0.0, "initializer_range": 0.1}
-TIMESFORMER = {"patch_size": 8, "hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 3, "intermediate_size": 96}
-SWIN = {"embed_dim": 24, "depths": [2, 2], "num_attention_heads": [1, 2], "window_size": [2, 4, 4], "classifier_dropout": 0.0}
+COMMON = {
+    "num_frames": FRAMES,
+    "image_size": SIZE,
+    "num_labels": len(DIRECTIONS),
+    "drop_path_rate": 0.0,
+    "initializer_range": 0.1,
+}
+TIMESFORMER = {
+    "patch_size": 8,
+    "hidden_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 3,
+    "intermediate_size": 96,
+}
+SWIN = {
+    "embed_dim": 24,
+    "depths": [2, 2],
+    "num_attention_heads": [1, 2],
+    "window_size": [2, 4, 4],
+    "classifier_dropout": 0.0,
+}
 MTV = {
     "tubelet_sizes": [[4, 8, 8], [2, 8, 8]],
     "hidden_sizes": [24, 48],
@@ -42,8 +60,14 @@ DESIGNS: list[tuple[str, str, Any, dict[str, Any]]] = [
         ("TimeSformer", name, TimeSformerForVideoClassification, TIMESFORMER | {"attention_type": name})
         for name in ("space_only", "joint_space_time", "divided_space_time", "sparse_local_global", "axial")
     ),
-    *(("Video Swin", name, VideoSwinForVideoClassification, SWIN | {"attention_type": name}) for name in ("joint", "split", "factorized")),
-    *(("MTV", name, MTVForVideoClassification, MTV | {"fusion": name}) for name in ("cross_view_attention", "bottleneck", "mlp")),
+    *(
+        ("Video Swin", name, VideoSwinForVideoClassification, SWIN | {"attention_type": name})
+        for name in ("joint", "split", "factorized")
+    ),
+    *(
+        ("MTV", name, MTVForVideoClassification, MTV | {"fusion": name})
+        for name in ("cross_view_attention", "bottleneck", "mlp")
+    ),
 ]
 
 
@@ -56,12 +80,15 @@ class MotionClips(torch.utils.data.Dataset):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         label = index % len(DIRECTIONS)
-        return {"video": moving_patch(list(DIRECTIONS)[label], np.random.default_rng([self._seed, index]), SIZE, FRAMES), "label": label}
+        return {
+            "video": moving_patch(list(DIRECTIONS)[label], np.random.default_rng([self._seed, index]), SIZE, FRAMES),
+            "label": label,
+        }
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--steps", type=int, default=800)
     parser.add_argument("--test-clips", type=int, default=400)
     parser.add_argument("--only", default="", help="run the designs whose row holds this text")
     options = parser.parse_args(arguments)
@@ -71,14 +98,24 @@ def main(arguments: list[str] | None = None) -> None:
         set_seed(0)
         model = model_class(model_class.config_class(**COMMON | settings))
         processor = model.video_processor_class(num_frames=FRAMES, frame_stride=1, crop_size=SIZE, shortest_edge=SIZE)
-        schedule = {"num_train_epochs": 1, "per_device_train_batch_size": BATCH_SIZE, "save_strategy": "no", "disable_tqdm": True}
-        rates = {"learning_rate": 2e-3, "backbone_rate_factor": 1.0, "embedding_rate_factor": 5.0}
+        schedule = {
+            "num_train_epochs": 1,
+            "per_device_train_batch_size": BATCH_SIZE,
+            "save_strategy": "no",
+            "disable_tqdm": True,
+        }
+        rates = {"learning_rate": 5e-4, "backbone_rate_factor": 1.0, "embedding_rate_factor": 20.0}
         recipe = recipe_for("video-classification", scale_range=(1, 1), **schedule | rates)
         with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
             args, began = recipe.training_arguments(scratch, has_validation=False), time.perf_counter()
-            trainer = VideoTrainer(model, args, None, MotionClips(options.steps * BATCH_SIZE, 0), None, processor, recipe=recipe)
+            trainer = VideoTrainer(
+                model, args, None, MotionClips(options.steps * BATCH_SIZE, 0), None, processor, recipe=recipe
+            )
             trainer.train()
-            seconds, accuracy = time.perf_counter() - began, trainer.evaluate(MotionClips(options.test_clips, 1))["eval_accuracy"]
+            seconds, accuracy = (
+                time.perf_counter() - began,
+                trainer.evaluate(MotionClips(options.test_clips, 1))["eval_accuracy"],
+            )
         print(f"| {family} | `{name}` | {accuracy:.0%} | {model.num_parameters():,} | {seconds:.0f} s |", flush=True)
 
 

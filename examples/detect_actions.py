@@ -11,7 +11,13 @@ from pathlib import Path
 from examples.untrimmed_videos import write_untrimmed
 from hf_video_cli.main import app
 
-SMALL_DETECTOR = {"hidden_size": 128, "intermediate_size": 256, "decoder_layers": 3, "num_queries": 12, "window_steps": 48}
+SMALL_DETECTOR = {
+    "hidden_size": 128,
+    "intermediate_size": 256,
+    "decoder_layers": 3,
+    "num_queries": 12,
+    "window_steps": 48,
+}
 
 
 def hf_video(*arguments: object, **settings: object) -> None:
@@ -33,10 +39,36 @@ def main(arguments: list[str] | None = None) -> None:
 
     counts = {"train": options.videos, "validation": max(options.videos // 6, 1), "test": max(options.videos // 3, 1)}
     actions = write_untrimmed(options.clips, output / "videos", counts, options.background)
-    hf_video("init", "video_swin", output / "start", "--from", options.image_model, num_frames=8, frame_stride=4, image_size=112)
-    hf_video("train", output / "start", options.clips, output / "classifier", num_train_epochs=max(options.epochs // 10, 1))
-    hf_video("init", "self_detr", output / "detector-start", "--from", output / "classifier", step_seconds=0.48, **SMALL_DETECTOR)
-    hf_video("train", output / "detector-start", actions, output / "detector", num_train_epochs=options.epochs, learning_rate=5e-4)
+    hf_video(
+        "init",
+        "video_swin",
+        output / "start",
+        "--from",
+        options.image_model,
+        num_frames=8,
+        frame_stride=4,
+        image_size=112,
+    )
+    hf_video(
+        "train", output / "start", options.clips, output / "classifier", num_train_epochs=max(options.epochs // 10, 1)
+    )
+    hf_video(
+        "init",
+        "self_detr",
+        output / "detector-start",
+        "--from",
+        output / "classifier",
+        step_seconds=0.48,
+        **SMALL_DETECTOR,
+    )
+    hf_video(
+        "train",
+        output / "detector-start",
+        actions,
+        output / "detector",
+        num_train_epochs=options.epochs,
+        learning_rate=5e-4,
+    )
     hf_video("evaluate", output / "detector", actions, "--split", "test")
 
 

@@ -18,6 +18,8 @@ To do the same on your own videos, put them in my_videos/<label>/ and run:
   hf-video init video_swin start --from {IMAGE_MODEL} --set num_frames=8 --set image_size=112
   hf-video train start my_videos my_model
   hf-video classify new_video.mp4 --model my_model
+
+If your labels differ only in the direction of motion, as these do, add --recipe motion to the train command.
 """
 
 
@@ -35,8 +37,13 @@ def main(arguments: list[str] | None = None) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         write_split(Path(scratch, "train"), options.clips, options.seed)
         data = load_video_dataset(scratch, validation_fraction=0)
-        settings = {"num_train_epochs": 4, "per_device_train_batch_size": 8, "save_strategy": "no", "seed": options.seed}
-        recipe = recipe_for("video-classification", **settings)
+        settings = {
+            "num_train_epochs": 4,
+            "per_device_train_batch_size": 8,
+            "save_strategy": "no",
+            "seed": options.seed,
+        }
+        recipe = recipe_for("video-classification", "motion", **settings)
         args = recipe.training_arguments(scratch, has_validation=False)
         trainer = VideoTrainer(model, args, train_dataset=data["train"], processing_class=processor, recipe=recipe)
         trainer.train()

@@ -20,7 +20,10 @@ def moving_patch(direction: str, random: np.random.Generator, size: int = 64, nu
 
     background, side = texture(size, 0, 90), int(size * random.uniform(0.25, 0.4))
     patch = functional.pad(texture(side, 150, 255), (0, size - side, 0, size - side))
-    start, velocity = random.integers(size, size=2), np.multiply(DIRECTIONS[direction], size * random.uniform(0.04, 0.07))
+    start, velocity = (
+        random.integers(size, size=2),
+        np.multiply(DIRECTIONS[direction], size * random.uniform(0.04, 0.07)),
+    )
     places = [(start + velocity * frame).round().astype(int).tolist() for frame in range(num_frames)]
     return torch.stack([torch.maximum(background, patch.roll(place, (1, 2))) for place in places]).to(torch.uint8)
 

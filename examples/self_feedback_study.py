@@ -15,11 +15,25 @@ import torch
 from scipy.ndimage import gaussian_filter1d
 from transformers import set_seed
 
-from hf_video_models import VideoCollator, VideoTrainer, attention_diversity, from_image_model, load_video_dataset, recipe_for
+from hf_video_models import (
+    VideoCollator,
+    VideoTrainer,
+    attention_diversity,
+    from_image_model,
+    load_video_dataset,
+    recipe_for,
+)
 from hf_video_models.hub.plots import figure
 
 CHANNELS, STEP_SECONDS = 64, 0.5
-DETECTOR = {"feature_size": CHANNELS, "hidden_size": 64, "num_attention_heads": 4, "intermediate_size": 128, "num_queries": 20, "window_steps": 64}
+DETECTOR = {
+    "feature_size": CHANNELS,
+    "hidden_size": 64,
+    "num_attention_heads": 4,
+    "intermediate_size": 128,
+    "num_queries": 20,
+    "window_steps": 64,
+}
 STACKS = {"encoder": "attentions", "decoder": "decoder_attentions"}
 
 
@@ -42,13 +56,24 @@ def run(data: Any, weight: float, seed: int, steps: int) -> tuple[float, dict[st
     set_seed(seed)
     names = data["train"].features["labels"].feature.names
     prototypes = np.random.default_rng(seed).standard_normal((len(names), CHANNELS))
-    train, test = (with_noisy_features(data[split], prototypes, 2 * seed + index + 100) for index, split in enumerate(("train", "validation")))
+    train, test = (
+        with_noisy_features(data[split], prototypes, 2 * seed + index + 100)
+        for index, split in enumerate(("train", "validation"))
+    )
     feedback = {"encoder_feedback_weight": weight, "decoder_feedback_weight": weight}
     model, processor = from_image_model("self_detr", [], labels=names, dropout=0.0, **DETECTOR | feedback)
-    schedule = {"max_steps": steps, "per_device_train_batch_size": 16, "learning_rate": 1e-3, "save_strategy": "no", "disable_tqdm": True}
+    schedule = {
+        "max_steps": steps,
+        "per_device_train_batch_size": 16,
+        "learning_rate": 1e-3,
+        "save_strategy": "no",
+        "disable_tqdm": True,
+    }
     recipe = recipe_for("temporal-action-detection", **schedule)
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
-        trainer = VideoTrainer(model, recipe.training_arguments(scratch, has_validation=False), None, train, None, processor, recipe=recipe)
+        trainer = VideoTrainer(
+            model, recipe.training_arguments(scratch, has_validation=False), None, train, None, processor, recipe=recipe
+        )
         trainer.train()
         score = trainer.evaluate(test)["eval_average_map"]
     batch = VideoCollator(processor, training=False)(test[:64])
@@ -67,12 +92,18 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     data = load_video_dataset(options.annotations)
 
-    print("| feedback | average mAP by seed | mean | encoder diversity by layer | decoder diversity by layer |\n|---|---|---|---|---|")
+    print(
+        "| feedback | average mAP by seed | mean | encoder diversity by layer | decoder diversity by layer |\n|---|---|---|---|---|"
+    )
     with figure(options.picture, 9, 3.4) as drawing:
         for row, (name, weight) in zip(drawing.subplots(2, 6), (("off", 0.0), ("on", 5.0)), strict=True):
             scores, maps = zip(*(run(data, weight, seed, options.steps) for seed in range(options.seeds)), strict=True)
-            diversities = [torch.stack([attention_diversity(one[stack]).mean(1) for one in maps]).mean(0) for stack in STACKS]
-            cells = [", ".join(f"{value:.3f}" for value in values) for values in (scores, [np.mean(scores)], *diversities)]
+            diversities = [
+                torch.stack([attention_diversity(one[stack]).mean(1) for one in maps]).mean(0) for stack in STACKS
+            ]
+            cells = [
+                ", ".join(f"{value:.3f}" for value in values) for values in (scores, [np.mean(scores)], *diversities)
+            ]
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
             shown = [(f"{stack} {layer + 1}", one[0]) for stack in STACKS for layer, one in enumerate(maps[0][stack])]
             for axes, (title, one) in zip(row, shown, strict=True):

@@ -18,7 +18,9 @@ def sample_pictures() -> list[Path]:
     import skimage.data
     import sklearn.datasets
 
-    found = [path for path in Path(skimage.data.data_dir).iterdir() if path.stem in (*_SAMPLE_PICTURES, "motorcycle_left")]
+    found = [
+        path for path in Path(skimage.data.data_dir).iterdir() if path.stem in (*_SAMPLE_PICTURES, "motorcycle_left")
+    ]
     return sorted([*found, *Path(sklearn.datasets.__file__).with_name("images").glob("*.jpg")])
 
 
@@ -43,7 +45,12 @@ class SpriteScenes(torch.utils.data.Dataset):
         for _ in range(2):
             zoom, shift = math.exp(random.normal(0, 0.08)), random.normal(0, 20 if is_pasted else 4, 2).clip(-45, 45)
             corner = _SCENE - _SCENE / 2 / zoom + shift
-            scene = background.transform((_SCENE, _SCENE), Image.Transform.EXTENT, (*corner, *(corner + _SCENE / zoom)), Image.Resampling.BILINEAR)
+            scene = background.transform(
+                (_SCENE, _SCENE),
+                Image.Transform.EXTENT,
+                (*corner, *(corner + _SCENE / zoom)),
+                Image.Resampling.BILINEAR,
+            )
             size = np.array([side * aspect, side / aspect]) * zoom
             for sprite in sprites[1:]:
                 angle, distance = random.uniform(0, 2 * math.pi), side * random.uniform(0.6 if is_pasted else 1.4, 2.4)
@@ -53,7 +60,13 @@ class SpriteScenes(torch.utils.data.Dataset):
             if is_pasted:
                 box = _paste(scene, sprites[0], np.full(2, _SCENE / 2), size, random)
                 if random.random() < 0.3:  # partly hidden
-                    _paste(scene, sprites[-1], _SCENE / 2 + size * random.uniform(0.3, 0.9, 2) * random.choice([-1, 1], 2), size * 0.8, random)
+                    _paste(
+                        scene,
+                        sprites[-1],
+                        _SCENE / 2 + size * random.uniform(0.3, 0.9, 2) * random.choice([-1, 1], 2),
+                        size * 0.8,
+                        random,
+                    )
             scene = ImageEnhance.Contrast(scene).enhance(random.uniform(0.7, 1.2))
             frames.append(scene.filter(ImageFilter.BoxBlur(random.uniform(0, 1.2))) if random.random() < 0.5 else scene)
             boxes.append(box)
@@ -78,7 +91,11 @@ class SpriteScenes(torch.utils.data.Dataset):
 
 
 def _paste(
-    scene: Image.Image, sprite: tuple[Image.Image, np.ndarray], centre: np.ndarray, size: np.ndarray, random: np.random.Generator
+    scene: Image.Image,
+    sprite: tuple[Image.Image, np.ndarray],
+    centre: np.ndarray,
+    size: np.ndarray,
+    random: np.random.Generator,
 ) -> list[float]:
     """Draws the sprite, a little deformed, and returns its box."""
     texture, radii = sprite
@@ -86,11 +103,18 @@ def _paste(
     angles = np.linspace(0, 2 * math.pi, len(radii), endpoint=False) + turn
     lengths = (radii + random.normal(0, 0.07, len(radii))).clip(0.2, 1) * _SPRITE / 2
     outline = Image.new("L", texture.size)
-    ImageDraw.Draw(outline).polygon([(_SPRITE / 2 + r * math.cos(a), _SPRITE / 2 + r * math.sin(a)) for r, a in zip(lengths, angles, strict=True)], 255)
-    turned = ImageChops.offset(texture, *random.integers(-4, 5, 2).tolist()).rotate(-math.degrees(turn), Image.Resampling.BILINEAR)
+    ImageDraw.Draw(outline).polygon(
+        [(_SPRITE / 2 + r * math.cos(a), _SPRITE / 2 + r * math.sin(a)) for r, a in zip(lengths, angles, strict=True)],
+        255,
+    )
+    turned = ImageChops.offset(texture, *random.integers(-4, 5, 2).tolist()).rotate(
+        -math.degrees(turn), Image.Resampling.BILINEAR
+    )
     turned = ImageEnhance.Brightness(turned).enhance(random.uniform(0.8, 1.2))
     width, height = (size * np.exp(random.normal(0, 0.1, 2))).round().clip(4).astype(int).tolist()
     left, top = (centre - (width / 2, height / 2)).round().astype(int).tolist()
-    texture, outline = (part.resize((width, height), Image.Resampling.BILINEAR, outline.getbbox()) for part in (turned, outline))
+    texture, outline = (
+        part.resize((width, height), Image.Resampling.BILINEAR, outline.getbbox()) for part in (turned, outline)
+    )
     scene.paste(texture, (left, top), outline)
     return [left, top, width, height]

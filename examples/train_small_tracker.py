@@ -72,7 +72,14 @@ def main(arguments: list[str] | None = None) -> None:
         )
         scenes = SpriteScenes(pictures, steps * BATCH_SIZE, seed)
         args = recipe.training_arguments(options.output, has_validation=False)
-        trainer = VideoTrainer(model, args, train_dataset=scenes, processing_class=processor, recipe=recipe, dataset_name="generated scenes")
+        trainer = VideoTrainer(
+            model,
+            args,
+            train_dataset=scenes,
+            processing_class=processor,
+            recipe=recipe,
+            dataset_name="generated scenes",
+        )
         trainer.train()
     trainer.save_model()
 

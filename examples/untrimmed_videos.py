@@ -15,7 +15,10 @@ FPS = 25
 
 
 def clips_by_label(folder: Path) -> dict[str, list[torch.Tensor]]:
-    return {label.name: [torch.stack(list(VideoReader(path))) for path in sorted(label.iterdir())] for label in sorted(folder.iterdir())}
+    return {
+        label.name: [torch.stack(list(VideoReader(path))) for path in sorted(label.iterdir())]
+        for label in sorted(folder.iterdir())
+    }
 
 
 def join_clips(
@@ -38,7 +41,9 @@ def join_clips(
     return torch.cat(pieces), segments
 
 
-def write_untrimmed(clip_folder: Path, output: Path, counts: dict[str, int], background: str, num_actions: int = 5) -> Path:
+def write_untrimmed(
+    clip_folder: Path, output: Path, counts: dict[str, int], background: str, num_actions: int = 5
+) -> Path:
     """`counts` videos for each split of `clip_folder`, and the spreadsheet of their actions, which is returned."""
     output.mkdir(parents=True, exist_ok=True)
     random = np.random.default_rng(0)

@@ -28,11 +28,19 @@ def run(
     from hf_video_models.models.classifiers import CLASSIFIERS
     from hf_video_models.pipelines.collection_jobs import classify_all
 
-    network, processor = load_model(model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging)
-    settings = options.given(protocol=protocol.value, num_clips=clips, num_crops=crops, start_seconds=start, end_seconds=end)
+    network, processor = load_model(
+        model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging
+    )
+    settings = options.given(
+        protocol=protocol.value, num_clips=clips, num_crops=crops, start_seconds=start, end_seconds=end
+    )
     report = Report(as_json)
     with progress_bar("Classifying", "video") as progress:
         for done, record in enumerate(classify_all(network, processor.replace(**settings), videos, top_k, results), 1):
-            report.add(record, ("label", "score"), ((found["label"], found["score"]) for found in record.get("predictions", ())))
+            report.add(
+                record,
+                ("label", "score"),
+                ((found["label"], found["score"]) for found in record.get("predictions", ())),
+            )
             progress(done)
     report.finish()

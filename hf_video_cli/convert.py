@@ -9,7 +9,9 @@ from .printing import print_json, say
 
 
 def run(
-    source: Annotated[str, typer.Argument(help="A catalogue name, a checkpoint file, a URL or a stock timesformer repository.")],
+    source: Annotated[
+        str, typer.Argument(help="A catalogue name, a checkpoint file, a URL or a stock timesformer repository.")
+    ],
     output: options.OutputFolder,
     architecture: Annotated[str | None, typer.Option(help="A model type; by default it is recognised.")] = None,
     labels: options.Labels = None,
@@ -18,7 +20,9 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Turn another code base's checkpoint into a model folder."""
-    overrides = options.given(architecture=architecture, labels=labels, overwrite=overwrite) | options.parse_settings(settings)
+    overrides = options.given(architecture=architecture, labels=labels, overwrite=overwrite) | options.parse_settings(
+        settings
+    )
 
     from hf_video_models import convert_checkpoint
 

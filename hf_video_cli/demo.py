@@ -8,7 +8,9 @@ from . import options
 
 
 def run(
-    models: Annotated[list[str] | None, typer.Option("--model", "-m", help="A model to offer; repeat for more.")] = None,
+    models: Annotated[
+        list[str] | None, typer.Option("--model", "-m", help="A model to offer; repeat for more.")
+    ] = None,
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines connect, with no password.")] = "127.0.0.1",
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default 7860, or the next free one.")] = None,
     device: options.Device = None,

@@ -21,8 +21,12 @@ def run(
     videos: options.Videos,
     model: options.Model,
     threshold: options.Threshold = None,
-    nms: Annotated[Suppression | None, typer.Option(help="Remove overlapping detections, or lower their scores.")] = None,
-    video_labels: Annotated[Path | None, typer.Option(help="JSON with each video's label scores, which the segments then take.")] = None,
+    nms: Annotated[
+        Suppression | None, typer.Option(help="Remove overlapping detections, or lower their scores.")
+    ] = None,
+    video_labels: Annotated[
+        Path | None, typer.Option(help="JSON with each video's label scores, which the segments then take.")
+    ] = None,
     start: options.Start = None,
     end: options.End = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write .json, .csv, .vtt or .png.")] = None,
@@ -33,7 +37,9 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Find when each action starts and ends, in videos or feature files."""
-    changes = options.given(threshold=threshold, nms=nms and nms.value, start_seconds=start, end_seconds=end) | options.parse_settings(settings)
+    changes = options.given(
+        threshold=threshold, nms=nms and nms.value, start_seconds=start, end_seconds=end
+    ) | options.parse_settings(settings)
 
     from hf_video_models.checkpoints.loading import load_model
     from hf_video_models.hub.segment_files import check_segment_file, write_segments

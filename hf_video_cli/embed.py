@@ -16,7 +16,9 @@ def run(
     step: options.Step = None,
     start: options.Start = None,
     end: options.End = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw a t-SNE of the videos here, labelled by their folders.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw a t-SNE of the videos here, labelled by their folders.")
+    ] = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
     token_merging: options.TokenMerging = 0.0,

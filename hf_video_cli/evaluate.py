@@ -19,8 +19,12 @@ def run(
     protocol: options.Protocol = options.ProtocolName.paper,
     clips: options.Clips = None,
     crops: options.Crops = None,
-    thresholds: Annotated[str | None, typer.Option(help="Detection: thumos14 (the default), activitynet, or IoUs such as 0.5,0.75.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw the confusion matrix, the success plot or AP by class here.")] = None,
+    thresholds: Annotated[
+        str | None, typer.Option(help="Detection: thumos14 (the default), activitynet, or IoUs such as 0.5,0.75.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the confusion matrix, the success plot or AP by class here.")
+    ] = None,
     settings: options.Settings = None,
     results: options.Results = None,
     device: options.Device = None,
@@ -52,7 +56,9 @@ def run(
     scores = evaluate_model(network, processor, dataset, journal=journal, progress=is_first_process(), **metric_options)
     scores = {"split": split_name} | scores
     if model in CATALOGUE:
-        scores["published"] = {"dataset": CATALOGUE[model].dataset} | {name: round(value / 100, 4) for name, value in CATALOGUE[model].published.items()}
+        scores["published"] = {"dataset": CATALOGUE[model].dataset} | {
+            name: round(value / 100, 4) for name, value in CATALOGUE[model].published.items()
+        }
     if plot and is_first_process():
         plots.plot_scores(scores, plot)
     print_json(scores) if as_json else _print_scores(scores)
@@ -66,11 +72,16 @@ def _print_scores(scores: dict[str, Any]) -> None:
     rows = [(name, value) for name, value in scores.items() if isinstance(value, str | int | float)]
     if isinstance(scores.get("map"), dict):
         rows += [(f"mAP at IoU {level}", value) for level, value in scores["map"].items()]
-    print_table(("measured", "value"), rows + [(f"published {name}", value) for name, value in scores.get("published", {}).items()])
+    print_table(
+        ("measured", "value"),
+        rows + [(f"published {name}", value) for name, value in scores.get("published", {}).items()],
+    )
     for key, heading in _DETAILS.items():
         if table := scores.get(key):
             say("")
-            print_table((heading, *next(iter(table.values()))), ((name, *figures.values()) for name, figures in table.items()))
+            print_table(
+                (heading, *next(iter(table.values()))), ((name, *figures.values()) for name, figures in table.items())
+            )
     if scores.get("per_sequence"):
         say("")
         print_table(("sequence", "success_auc"), scores["per_sequence"].items())

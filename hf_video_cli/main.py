@@ -5,7 +5,22 @@ import sys
 
 import typer
 
-from . import classify, convert, demo, detect, embed, evaluate, explain, export, init, models, publish, timeline, track, train
+from . import (
+    classify,
+    convert,
+    demo,
+    detect,
+    embed,
+    evaluate,
+    explain,
+    export,
+    init,
+    models,
+    publish,
+    timeline,
+    track,
+    train,
+)
 from .printing import warn
 
 app = typer.Typer(
@@ -16,7 +31,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (classify, timeline, embed, explain, track, detect, models, convert, init, train, evaluate, export, publish, demo):
+for module in (
+    classify,
+    timeline,
+    embed,
+    explain,
+    track,
+    detect,
+    models,
+    convert,
+    init,
+    train,
+    evaluate,
+    export,
+    publish,
+    demo,
+):
     app.command(module.__name__.rpartition(".")[2])(module.run)
 
 

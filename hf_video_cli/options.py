@@ -31,12 +31,19 @@ Model = Annotated[str, typer.Option("--model", "-m", help=_MODEL_HELP)]
 Video = Annotated[str, typer.Argument(metavar="VIDEO", help="A file, a URL or a folder of numbered frames.")]
 Videos = Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Files, URLs, or folders to search.")]
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A folder, an annotation file, shards or a Hub data set.")]
-VideoFolder = Annotated[Path | None, typer.Option("--videos", help="Where the videos or features are, if not beside the annotations.")]
+VideoFolder = Annotated[
+    Path | None, typer.Option("--videos", help="Where the videos or features are, if not beside the annotations.")
+]
 OutputFolder = Annotated[Path, typer.Argument(metavar="OUTPUT", help="The model folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps; by default the best one.")]
-Precision = Annotated[PrecisionName, typer.Option(help="Lower precision is approximate, and faster on some processors.")]
-TokenMerging = Annotated[float, typer.Option(min=0, max=0.5, help="TimeSformer and MTV: the share of tokens that each layer merges. Approximate.")]
+Precision = Annotated[
+    PrecisionName, typer.Option(help="Lower precision is approximate, and faster on some processors.")
+]
+TokenMerging = Annotated[
+    float,
+    typer.Option(min=0, max=0.5, help="TimeSformer and MTV: the share of tokens that each layer merges. Approximate."),
+]
 Start = Annotated[float | None, typer.Option(min=0, help="Use the video from this second.")]
 End = Annotated[float | None, typer.Option(min=0, help="Use the video up to this second.")]
 Step = Annotated[float | None, typer.Option(min=0, help="Seconds from one window to the next.")]
@@ -45,8 +52,12 @@ Protocol = Annotated[ProtocolName, typer.Option(help="One clip from the middle, 
 Clips = Annotated[int | None, typer.Option(min=1, help="Clips per video, instead of the protocol's.")]
 Crops = Annotated[int | None, typer.Option(min=1, help="Crops per clip, 1 or 3, instead of the protocol's.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model that is already there.")]
-Labels = Annotated[str | None, typer.Option(help="A text file with one class name per line, or a list such as kinetics-400.")]
-Results = Annotated[Path | None, typer.Option(help="A JSON Lines file that gets each result as it comes. A second run resumes from it.")]
+Labels = Annotated[
+    str | None, typer.Option(help="A text file with one class name per line, or a list such as kinetics-400.")
+]
+Results = Annotated[
+    Path | None, typer.Option(help="A JSON Lines file that gets each result as it comes. A second run resumes from it.")
+]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting; repeat for more.")]
 
 

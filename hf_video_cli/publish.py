@@ -12,7 +12,9 @@ def run(
     model: options.ModelArgument,
     repo_id: Annotated[str, typer.Argument(help="owner/name on the Hub.")],
     public: Annotated[bool, typer.Option("--public", help="Let anyone see it. By default it is private.")] = False,
-    space: Annotated[bool, typer.Option("--space", help="Also create a Space of the same name that runs the demo.")] = False,
+    space: Annotated[
+        bool, typer.Option("--space", help="Also create a Space of the same name that runs the demo.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be uploaded.")] = False,
     as_json: options.Json = False,
 ) -> None:

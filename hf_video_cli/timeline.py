@@ -13,7 +13,9 @@ def run(
     video: options.Video,
     model: options.Model = options.DEFAULT_CLASSIFIER,
     merge: Annotated[bool, typer.Option("--merge", help="Join neighbouring windows of one label.")] = False,
-    whole_video: Annotated[bool, typer.Option("--whole-video", help="Instead, label the whole video from all windows.")] = False,
+    whole_video: Annotated[
+        bool, typer.Option("--whole-video", help="Instead, label the whole video from all windows.")
+    ] = False,
     threshold: options.Threshold = None,
     step: options.Step = None,
     start: options.Start = None,
@@ -35,7 +37,9 @@ def run(
 
     if output:
         check_segment_file(output, 1)
-    network, processor = load_model(model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging)
+    network, processor = load_model(
+        model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging
+    )
     settings = options.given(threshold=threshold, step_seconds=step, start_seconds=start, end_seconds=end)
     timeline = VideoTimelinePipeline(network, video_processor=processor, device=network.device)
     with progress_bar("Classifying", "clip") as progress:

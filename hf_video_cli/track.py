@@ -28,9 +28,13 @@ def _parse_box(text: str) -> list[float]:
 
 def run(
     video: options.Video,
-    box: Annotated[list[str], typer.Option(metavar="X,Y,W,H", help="The object in the first frame, in pixels; repeat for more.")],
+    box: Annotated[
+        list[str], typer.Option(metavar="X,Y,W,H", help="The object in the first frame, in pixels; repeat for more.")
+    ],
     model: options.Model = options.DEFAULT_TRACKER,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="An annotated video (.mp4), .json or .txt.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="An annotated video (.mp4), .json or .txt.")
+    ] = None,
     text_format: Annotated[TextFormat, typer.Option("--format", help="Of a .txt output.")] = TextFormat.otb,
     start_frame: Annotated[int | None, typer.Option(min=0, help="The frame that the box belongs to, from 0.")] = None,
     start: options.Start = None,
@@ -58,7 +62,9 @@ def run(
         boxes = [list(checked_box(one, reader.width, reader.height)) for one in boxes]
         total = len(reader.frames_between(start, end, start_frame))
         network, processor = load_model(model, model_types=TRACKERS, device=device, precision=precision)
-        steps = processor.replace(**changes).iterate(network, reader, boxes, start_frame=start_frame, start_seconds=start, end_seconds=end)
+        steps = processor.replace(**changes).iterate(
+            network, reader, boxes, start_frame=start_frame, start_seconds=start, end_seconds=end
+        )
         steps = tqdm(steps, "Tracking", total, leave=False, unit="frame", disable=not output and sys.stdout.isatty())
         if as_json:
             steps = track_files.echoed_as_json(steps, sys.stdout)
@@ -68,6 +74,14 @@ def run(
             say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score"))
         for _, results in () if output else steps:
             for one in () if as_json else results:
-                say(_ROW.format(one["frame"], f"{one['time']:.3f}", one["object_id"], *(f"{v:.1f}" for v in one["box"]), f"{one['score']:.3f}"))
+                say(
+                    _ROW.format(
+                        one["frame"],
+                        f"{one['time']:.3f}",
+                        one["object_id"],
+                        *(f"{v:.1f}" for v in one["box"]),
+                        f"{one['score']:.3f}",
+                    )
+                )
     if output and not as_json:
         say(f"Tracked {total} frames into {output}")

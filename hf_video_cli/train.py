@@ -19,7 +19,9 @@ def run(
     recipe: Annotated[str, typer.Option(help="default, or a paper's recipe such as video-swin-tiny.")] = "default",
     settings: options.Settings = None,
     videos: options.VideoFolder = None,
-    skip_unreadable: Annotated[bool, typer.Option("--skip-unreadable", help="Train without the videos that cannot be read.")] = False,
+    skip_unreadable: Annotated[
+        bool, typer.Option("--skip-unreadable", help="Train without the videos that cannot be read.")
+    ] = False,
     overwrite: options.Overwrite = False,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
@@ -28,7 +30,9 @@ def run(
     """Fine-tune a model. The same command resumes a run that was interrupted."""
     if precision not in _MIXED_PRECISION:
         raise typer.BadParameter("int8 is for running a model, not for training it", param_hint="--precision")
-    chosen = options.given(recipe=recipe, videos=videos, device=device, overwrite=overwrite, skip_unreadable=skip_unreadable)
+    chosen = options.given(
+        recipe=recipe, videos=videos, device=device, overwrite=overwrite, skip_unreadable=skip_unreadable
+    )
     chosen |= _MIXED_PRECISION[precision] | options.parse_settings(settings)
 
     from hf_video_models import train_model
@@ -38,4 +42,7 @@ def run(
     if as_json:
         print_json(result)
     else:
-        print_table(("result", "value"), ((name if name == "model" else f"validation {name}", value) for name, value in result.items()))
+        print_table(
+            ("result", "value"),
+            ((name if name == "model" else f"validation {name}", value) for name, value in result.items()),
+        )

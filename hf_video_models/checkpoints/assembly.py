@@ -87,12 +87,16 @@ def _name_labels(config: Any, labels: Labels | None) -> None:
     if labels is None and not head_sizes:
         return
     if labels is None:
-        names = [f"{kind}_{index}" for kind, size in zip(("noun", "verb"), head_sizes, strict=True) for index in range(size)]
+        names = [
+            f"{kind}_{index}" for kind, size in zip(("noun", "verb"), head_sizes, strict=True) for index in range(size)
+        ]
     else:
         names = label_names(labels)
     if head_sizes and len(names) == sum(head_sizes):
         names = pair_names(names, head_sizes[0])
     if len(names) != config.num_labels:
-        expected = f"{head_sizes[0]} nouns and then {head_sizes[1]} verbs" if head_sizes else f"{config.num_labels} classes"
+        expected = (
+            f"{head_sizes[0]} nouns and then {head_sizes[1]} verbs" if head_sizes else f"{config.num_labels} classes"
+        )
         raise ValueError(f"The checkpoint has {expected}, but {len(names)} labels were given.")
     config.update(label_settings(names))

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-
 from pathlib import Path
 
 from filelock import FileLock
@@ -29,7 +28,9 @@ def resolve_model(model: str | os.PathLike) -> str:
     """What `from_pretrained` takes, for a folder, a Hub id or a catalogue name."""
     source = os.fspath(model)
     if Path(source).is_file():
-        raise NotADirectoryError(f"{source} is a file, not a model folder. Convert it first: hf-video convert FILE OUTPUT")
+        raise NotADirectoryError(
+            f"{source} is a file, not a model folder. Convert it first: hf-video convert FILE OUTPUT"
+        )
     if source in CATALOGUE and not Path(source, CONFIG_NAME).exists():
         return pretrained(source)
     if not Path(source).is_dir() and not could_be_hub_id(source):

@@ -12,17 +12,23 @@ from urllib.parse import unquote, urlsplit
 
 from ..models.timesformer.configuration_timesformer import TimeSformerConfig
 from ..video.download import download, is_url, without_secrets
+from ..video.outputs import refuse_existing_model
 from . import cswintt_layout, mtv_layout, self_detr_layout, timesformer_layouts, video_swin_layouts
 from .assembly import assemble, model_class_for
 from .catalogue import CATALOGUE, Release, release_of_file
 from .files import CheckpointError, read_checkpoint
 from .labels import Labels
 from .model_card import save_model_folder
-from ..video.outputs import refuse_existing_model
 from .renaming import Conversion, listed
 from .repositories import Repository
 
-LAYOUTS: dict[str, Any] = {"time_sformer": timesformer_layouts, "video_swin": video_swin_layouts, "mtv": mtv_layout, "cswintt": cswintt_layout, "self_detr": self_detr_layout}
+LAYOUTS: dict[str, Any] = {
+    "time_sformer": timesformer_layouts,
+    "video_swin": video_swin_layouts,
+    "mtv": mtv_layout,
+    "cswintt": cswintt_layout,
+    "self_detr": self_detr_layout,
+}
 
 
 def convert_checkpoint(
@@ -109,7 +115,9 @@ def _download_release(release: Release, scratch: Path, output_dir: str | os.Path
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if not digest.startswith(release.sha256_prefix or ""):
-            raise OSError(f"The download is corrupted: its SHA-256 starts with {digest[:8]}, not {release.sha256_prefix}.")
+            raise OSError(
+                f"The download is corrupted: its SHA-256 starts with {digest[:8]}, not {release.sha256_prefix}."
+            )
     except OSError as error:
         raise OSError(f"{error} Try again, or {by_hand}") from error
     return path

@@ -17,7 +17,10 @@ def resnet_renames(prefix: str) -> Renames:
     }
     for stage in range(4):
         old, new = prefix + rf"layer{stage + 1}\.(\d+)\.", BACKBONE + rf"encoder.stages.{stage}.layers.\1."
-        renames |= {old + r"downsample\.0\.": new + "shortcut.convolution.", old + r"downsample\.1\.": new + "shortcut.normalization."}
+        renames |= {
+            old + r"downsample\.0\.": new + "shortcut.convolution.",
+            old + r"downsample\.1\.": new + "shortcut.normalization.",
+        }
         for index in range(3):
             renames[old + rf"conv{index + 1}\."] = new + f"layer.{index}.convolution."
             renames[old + rf"bn{index + 1}\."] = new + f"layer.{index}.normalization."
@@ -61,7 +64,9 @@ def _renames() -> Renames:
     renames: Renames = {
         r".*\.num_batches_tracked$": None,
         **resnet_renames(r"backbone\.0\.body\."),
-        **{old + re.escape(theirs): new + ours for (old, new), table in parts.items() for theirs, ours in table.items()},
+        **{
+            old + re.escape(theirs): new + ours for (old, new), table in parts.items() for theirs, ours in table.items()
+        },
         r"bottleneck\.": "cswintt.projection.",
         r"transformer\.rel_bias_table(\d+)$": r"cswintt.planner.tables.\1.weight",
         r"transformer\.post_norm\.": "cswintt.decoder_norm.",

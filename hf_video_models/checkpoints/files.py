@@ -49,7 +49,9 @@ def _unwrapped(content: Any) -> Checkpoint:
         raise ValueError("it holds an object, not a state dict")
     wrapper = next((key for key in _TORCH_WRAPPERS if isinstance(content.get(key), Mapping)), None)
     if wrapper is not None:
-        return Checkpoint(_unwrapped(content[wrapper]).tensors, {key: content[key] for key in content if key != wrapper})
+        return Checkpoint(
+            _unwrapped(content[wrapper]).tensors, {key: content[key] for key in content if key != wrapper}
+        )
     others = [name for name, value in content.items() if not isinstance(value, torch.Tensor)]
     if others or not content:
         raise ValueError(f"no weights are at its top or under {', '.join(_TORCH_WRAPPERS)}; it has {others[:5]}")
@@ -61,4 +63,6 @@ def _unwrapped(content: Any) -> Checkpoint:
 
 def _flax_parameters(tensors: Tensors) -> Checkpoint:
     prefix = next((prefix for prefix in _FLAX_WRAPPERS if any(name.startswith(prefix) for name in tensors)), "")
-    return Checkpoint({name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)})
+    return Checkpoint(
+        {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+    )

@@ -19,7 +19,9 @@ def _layer_renames(old: str, new: str) -> Renames:
     attention = old + r"attention\.(?:attention\.|self\.)?"
     return {
         old + r"layernorm_before\.": new + "attention_norm.",
-        **{attention + rf"(?:{part}|{part[0]}_proj)\.": f"{new}attention.{part}." for part in ("query", "key", "value")},
+        **{
+            attention + rf"(?:{part}|{part[0]}_proj)\.": f"{new}attention.{part}." for part in ("query", "key", "value")
+        },
         attention + r"(?:output\.dense|o_proj)\.": new + "attention.projection.",
         attention + r"(?:relative_position_bias\.)?relative_position_bias_table$": new + "position_bias.weight",
         old + r"layernorm_after\.": new + "mlp_norm.",
@@ -48,7 +50,9 @@ def _transformers_swin() -> Renames:
         r"classifier\.": "classifier.",
     }
     for stage in range(8):
-        renames |= _layer_renames(rf"encoder\.layers\.{stage}\.blocks\.(\d+)\.", rf"video_swin.stages.{stage}.layers.\1.")
+        renames |= _layer_renames(
+            rf"encoder\.layers\.{stage}\.blocks\.(\d+)\.", rf"video_swin.stages.{stage}.layers.\1."
+        )
         renames[rf"encoder\.layers\.{stage}\.downsample\."] = f"video_swin.stages.{stage + 1}.merging."
     return renames
 
@@ -70,7 +74,9 @@ class ImageModel:
         preprocessing = {f"image_{name}": timm[name] for name in ("mean", "std") if name in timm}
         preprocessing = preprocessing or repository.json("preprocessor_config.json")
         normalisation = {name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing}
-        return cls(str(source), repository.checkpoint().tensors, repository.config, normalisation, repository.provenance())
+        return cls(
+            str(source), repository.checkpoint().tensors, repository.config, normalisation, repository.provenance()
+        )
 
     def as_vit(self) -> tuple[NamedTensors, dict[str, Any]]:
         """Tensors and config of a space-only TimeSformer."""
@@ -93,7 +99,9 @@ class ImageModel:
             tensors = self._renamed("swin", _transformers_swin())
         elif "layers.0.blocks.0.attn.relative_position_bias_table" in self.tensors:
             merges_after = "layers.0.downsample.norm.weight" in self.tensors  # newer timm merges before a stage
-            renames = video_swin_layouts.swin_renames(video_swin_layouts.BLOCK, video_swin_layouts.MERGING, merges_after=merges_after)
+            renames = video_swin_layouts.swin_renames(
+                video_swin_layouts.BLOCK, video_swin_layouts.MERGING, merges_after=merges_after
+            )
             tensors = rename(self.tensors, renames)
         else:
             raise self.wrong_kind("Swin", "microsoft/swin-tiny-patch4-window7-224")
@@ -110,12 +118,18 @@ class ImageModel:
         else:
             raise self.wrong_kind("ResNet", "microsoft/resnet-50")
         tensors = rename(self.tensors, renames)
-        strides = {name: self.settings[name] for name in ("downsample_in_first_stage", "downsample_in_bottleneck") if name in self.settings}
+        strides = {
+            name: self.settings[name]
+            for name in ("downsample_in_first_stage", "downsample_in_bottleneck")
+            if name in self.settings
+        }
         return tensors, cswintt_layout.resnet_config(tensors) | strides
 
     def wrong_kind(self, kind: str, example: str) -> CheckpointError:
         found = self.settings.get("model_type") or self.settings.get("architecture") or "something else"
-        return CheckpointError(f"This architecture starts from a {kind}, such as {example}, but {self.source} is {found}.")
+        return CheckpointError(
+            f"This architecture starts from a {kind}, such as {example}, but {self.source} is {found}."
+        )
 
     def _renamed(self, prefix: str, renames: Renames) -> NamedTensors:
         tensors = rename(self.tensors, {rf"(?:{prefix}\.)?(?:{old})": new for old, new in renames.items()})

@@ -73,7 +73,9 @@ def start_video_swin(
     tensors["video_swin.embeddings.patches.weight"] = _with_time(kernel, config.patch_size[0], patch_init)
     steps = config.attention_window[0]
     for name in tables:
-        table = resize_bias_table(tensors[name], image_window(name), config.attention_window).unflatten(0, (2 * steps - 1, -1))
+        table = resize_bias_table(tensors[name], image_window(name), config.attention_window).unflatten(
+            0, (2 * steps - 1, -1)
+        )
         if bias_init == "center":
             table[torch.arange(len(table)) != steps - 1] = _OTHER_STEPS_BIAS
         tensors[name] = table.flatten(0, 1)
@@ -92,10 +94,14 @@ def start_mtv(image_models: list[ImageModel], settings: dict[str, Any], patch_in
         "depths": "num_hidden_layers",
     }
     views = {ours: [vit[theirs] for _, vit in vits] for ours, theirs in per_view.items()}
-    views["tubelet_sizes"] = [[2 ** (len(vits) - index), *[vit["patch_size"]] * 2] for index, (_, vit) in enumerate(vits)]
+    views["tubelet_sizes"] = [
+        [2 ** (len(vits) - index), *[vit["patch_size"]] * 2] for index, (_, vit) in enumerate(vits)
+    ]
     finest = vits[-1][1]
     shared = {name: finest[name] for name in ("image_size", "num_channels", "layer_norm_eps") if name in finest}
-    shared |= {"hidden_act": finest.get("hidden_act", "gelu")} | ({} if settings.get("head_sizes") else {"num_labels": 2})
+    shared |= {"hidden_act": finest.get("hidden_act", "gelu")} | (
+        {} if settings.get("head_sizes") else {"num_labels": 2}
+    )
     config = MTVConfig(**_merged(views | shared, settings))
 
     started: Tensors = {}

@@ -10,8 +10,8 @@ from accelerate import PartialState
 from safetensors import SafetensorError
 
 from ..models.auto import TASK_MODELS
-from ..models.common.precision import PRECISIONS, use_fast_mode
 from ..models.common.base_config import require_choice
+from ..models.common.precision import PRECISIONS, use_fast_mode
 from .cache import resolve_model
 from .files import CheckpointError
 from .labels import label_settings
@@ -38,13 +38,18 @@ def load_model(
         loaded, report = model_class.from_pretrained(
             source, dtype=torch.float32, attn_implementation="sdpa", output_loading_info=True, **config_overrides
         )
-    except (SafetensorError, RuntimeError, TypeError, KeyError, AttributeError) as error:
-        raise CheckpointError(f"The weights in {model} are damaged or do not fit the config: {error}") from error
+        processor = model_class.video_processor_class.from_pretrained(source)
+    except (SafetensorError, RuntimeError, TypeError, KeyError, AttributeError, ValueError, OSError) as error:
+        cause = (
+            "the weights do not fit the config"
+            if "ignore_mismatched_sizes" in str(error)
+            else " ".join(str(error).split())
+        )
+        raise CheckpointError(f"Cannot load {model}: {cause.rstrip('.')}.") from error
     if report["missing_keys"] and not config_overrides:
         raise CheckpointError(f"{model} lacks the weights {listed(report['missing_keys'])}.")
     if not Path(source).exists():
         loaded.config.weights_origin = [source]
-    processor = model_class.video_processor_class.from_pretrained(source)
     return use_fast_mode(loaded.to(_device(device)), precision, token_merging=token_merging), processor
 
 
@@ -69,7 +74,9 @@ def _device(name: str | None) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"The device {name!r} is not available here. Use cpu, or cuda or mps if there is one.") from error
+        raise ValueError(
+            f"The device {name!r} is not available here. Use cpu, or cuda or mps if there is one."
+        ) from error
 
 
 def replace_labels(model: Any, names: Sequence[str]) -> None:

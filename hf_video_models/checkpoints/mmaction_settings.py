@@ -14,7 +14,9 @@ def mmaction_clip_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     meta = checkpoint.extras.get("meta")
     text = str(meta.get("cfg") or meta.get("config")) if isinstance(meta, Mapping) else ""
     settings: dict[str, Any] = {
-        name: int(match[1]) for option, name in _CLIP_OPTIONS.items() if (match := re.search(rf"\b{option}=(\d+)", text))
+        name: int(match[1])
+        for option, name in _CLIP_OPTIONS.items()
+        if (match := re.search(rf"\b{option}=(\d+)", text))
     }
     if "frame_uniform=True" in text:
         settings |= {"sampling": "segments", "paper_clips": 1}

@@ -2,14 +2,13 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from ..video.outputs import staged_model_folder
 from .catalogue import CATALOGUE, Release, is_non_commercial
 from .quiet import without_weight_bars
-from ..video.outputs import staged_model_folder
 
 REPO_PLACEHOLDER = "path/to/this/model"
 _LABELS_SHOWN = 30
@@ -46,7 +45,7 @@ _TASKS = {
     ),
     "temporal-action-detection": (
         "other",
-        _OWN_SNIPPET.format(call='detect(model, VIDEO)'),
+        _OWN_SNIPPET.format(call="detect(model, VIDEO)"),
         "It finds only its own labels, and only in features of the extractor that it was trained with.",
     ),
 }
@@ -99,7 +98,9 @@ def build_card(
     if is_non_commercial(config.weights_license):
         summary += f"\n\n**Non-commercial use only.** These weights are under {as_text(config.weights_license)}."
     has_backbone = getattr(config, "backbone_config", None) is not None
-    snippet = snippet.replace("MODEL", f'"{REPO_PLACEHOLDER}"').replace("VIDEO", '"video.mp4"' if has_backbone else '"features.npy"')
+    snippet = snippet.replace("MODEL", f'"{REPO_PLACEHOLDER}"').replace(
+        "VIDEO", '"video.mp4"' if has_backbone else '"features.npy"'
+    )
     sections = {
         "Use": f"With the `hf-video-models` package, import `hf_video_models` and leave out `trust_remote_code`.\n\n"
         f"```python\n{snippet}\n```",
@@ -118,7 +119,9 @@ def build_card(
 
 
 def _table(heading: str, rows: dict[str, Any]) -> str:
-    cells = ((as_text(name), as_text(f"{value:.4g}" if isinstance(value, float) else value)) for name, value in rows.items())
+    cells = (
+        (as_text(name), as_text(f"{value:.4g}" if isinstance(value, float) else value)) for name, value in rows.items()
+    )
     return f"| {heading} | value |\n|---|---|\n" + "\n".join(f"| {name} | {value} |" for name, value in cells)
 
 

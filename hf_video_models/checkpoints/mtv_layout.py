@@ -33,7 +33,10 @@ _RENAMES: Renames = {
     r"global_encoder_linear_view(\d+)/": r"mtv.global_encoder.projections.\1.",
     r"cls_global$": "mtv.global_encoder.class_token.weight",
     r"global_encoder/posembed_input/pos_embedding$": "mtv.global_encoder.positions.weight",
-    **{rf"global_encoder/encoderblock_(\d+)/{plain}/": rf"mtv.global_encoder.layers.\1.{ours}." for plain, _, ours in _PARTS},
+    **{
+        rf"global_encoder/encoderblock_(\d+)/{plain}/": rf"mtv.global_encoder.layers.\1.{ours}."
+        for plain, _, ours in _PARTS
+    },
     r"global_encoder/encoder_norm/": "mtv.global_encoder.norm.",
     r"output_projection/": "classifier.",
 }
@@ -102,7 +105,8 @@ def _fusion(flax: Tensors, views: dict[str, Any]) -> dict[str, Any]:
     queries = numbers_in(flax, rf"mtv\.fusions\.{layers[0]}\.attentions\.(\d+)\.")
     shapes = {view: flax[f"mtv.fusions.{layers[0]}.attentions.{view}.query/bias"].shape for view in queries}
     own_shape = all(
-        (shape[0], math.prod(shape)) == (views["num_attention_heads"][view], widths[view]) for view, shape in shapes.items()
+        (shape[0], math.prod(shape)) == (views["num_attention_heads"][view], widths[view])
+        for view, shape in shapes.items()
     )
     return {
         "fusion": "cross_view_attention",
@@ -142,5 +146,7 @@ def _clip_shape(flax: Tensors, config: dict[str, Any], overrides: dict[str, Any]
     if "image_size" not in overrides or places(overrides["image_size"]) != stored:
         _, patch_height, patch_width = config["tubelet_sizes"][0]
         side = square_side(stored[0], "The position table")
-        shape["image_size"] = side * patch_height if patch_height == patch_width else [side * patch_height, side * patch_width]
+        shape["image_size"] = (
+            side * patch_height if patch_height == patch_width else [side * patch_height, side * patch_width]
+        )
     return shape

@@ -27,14 +27,21 @@ class Repository:
 
     def json(self, name: str) -> dict[str, Any]:
         path = self.file(name)
-        return {} if path is None else json.loads(path.read_bytes())
+        try:
+            return {} if path is None else dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise CheckpointError(f"{name} in {self.source} is damaged: {error}.") from error
 
     def checkpoint(self) -> Checkpoint:
         for name in _WEIGHT_FILES:
-            shards = set(self.json(f"{name}.index.json").get("weight_map", {}).values()) if not self.file(name) else {name}
+            shards = (
+                set(self.json(f"{name}.index.json").get("weight_map", {}).values()) if not self.file(name) else {name}
+            )
             paths = [self.file(Path(shard).name) for shard in shards]
             if paths and all(paths):
-                return Checkpoint({key: value for path in paths if path for key, value in read_checkpoint(path).tensors.items()})
+                return Checkpoint(
+                    {key: value for path in paths if path for key, value in read_checkpoint(path).tensors.items()}
+                )
         raise CheckpointError(f"{self.source} has no weights ({' or '.join(_WEIGHT_FILES)}).")
 
     def provenance(self) -> dict[str, Any]:

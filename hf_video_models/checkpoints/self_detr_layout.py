@@ -6,7 +6,11 @@ from typing import Any
 from .files import Checkpoint
 from .renaming import Conversion, Renames, count_of, rename, split_projections
 
-_FEED_FORWARD = {"linear1.": "feed_forward.up.", "linear2.": "feed_forward.down.", "activation.": "feed_forward.activation."}
+_FEED_FORWARD = {
+    "linear1.": "feed_forward.up.",
+    "linear2.": "feed_forward.down.",
+    "activation.": "feed_forward.activation.",
+}
 _LAYERS = {
     "encoder": {
         **_FEED_FORWARD,

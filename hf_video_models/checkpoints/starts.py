@@ -61,7 +61,10 @@ def from_image_model(
     chosen = {name: config_overrides.pop(name) for name in choices if name in config_overrides}
     settings, processor_settings = split_settings(model_class, config_overrides)
     images = [ImageModel.read(source) for source in sources]
-    if any(image.normalisation != images[0].normalisation for image in images) and "image_mean" not in processor_settings:
+    if (
+        any(image.normalisation != images[0].normalisation for image in images)
+        and "image_mean" not in processor_settings
+    ):
         raise ValueError("The image models expect differently normalised pixels. Choose with image_mean and image_std.")
     config, tensors = start(images, _provenance(images) | settings, **chosen)
     if settings.keys() & {"num_labels", "id2label", "label2id"}:
@@ -78,7 +81,9 @@ def from_image_model(
 def _detector(model_class: Any, sources: list[Source], overrides: dict[str, Any]) -> tuple[Any, Any]:
     settings, processor_settings = split_settings(model_class, overrides)
     if not sources:
-        return model_class(model_class.config_class(**settings)).eval(), model_class.video_processor_class(**processor_settings)
+        return model_class(model_class.config_class(**settings)).eval(), model_class.video_processor_class(
+            **processor_settings
+        )
     if len(sources) > 1:
         raise ValueError(f"A detector has one backbone, got {len(sources)}.")
     classifier, clip_processor = load_model(sources[0], model_types=CLASSIFIERS, device="cpu")
@@ -86,10 +91,14 @@ def _detector(model_class: Any, sources: list[Source], overrides: dict[str, Any]
     provenance = {name: backbone.pop(name, None) for name in ("weights_license", "weights_origin")}
     for name in ("id2label", "label2id", "head_sizes", "auto_map", "architectures", "problem_type"):
         backbone.pop(name, None)
-    model = model_class(model_class.config_class(**provenance | {"backbone_config": backbone | {"num_labels": 2}} | settings))
+    model = model_class(
+        model_class.config_class(**provenance | {"backbone_config": backbone | {"num_labels": 2}} | settings)
+    )
     model.base_model.backbone.load_state_dict(classifier.base_model.state_dict())
     clips = clip_processor.settings(protocol="single")
-    return model.eval(), model_class.video_processor_class(**vars(clips) | {"step_seconds": clips.fine_step_seconds} | processor_settings)
+    return model.eval(), model_class.video_processor_class(
+        **vars(clips) | {"step_seconds": clips.fine_step_seconds} | processor_settings
+    )
 
 
 def _provenance(images: list[ImageModel]) -> dict[str, Any]:

@@ -92,7 +92,9 @@ def vit_config(tensors: NamedTensors, overrides: dict[str, Any]) -> dict[str, An
     }
     if "num_attention_heads" not in overrides:
         if width % _HEAD_WIDTH:
-            raise CheckpointError(f"The weights do not store their head count at width {width}: set num_attention_heads.")
+            raise CheckpointError(
+                f"The weights do not store their head count at width {width}: set num_attention_heads."
+            )
         config["num_attention_heads"] = width // _HEAD_WIDTH
     num_places = tensors["timesformer.embeddings.positions.weight"].shape[1] - 1
     if not isinstance(overrides.get("image_size"), list | tuple) or round(num_places**0.5) ** 2 == num_places:

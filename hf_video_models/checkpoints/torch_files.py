@@ -9,6 +9,8 @@ from typing import IO, Any
 
 import torch
 
+_LONGEST_PICKLED_VALUE = 1 << 28  # tensors lie outside the pickle
+
 
 class _Skipped:
     """Stands in for any foreign class, function or object, and absorbs whatever the pickle does with it."""
@@ -26,11 +28,18 @@ class _Skipped:
     __init__ = __setstate__ = __setitem__ = append = extend = add = _ignore
 
 
-class _TensorUnpickler(pickle.Unpickler):
+class _TensorUnpickler(pickle._Unpickler):
     """`weights_only=True` refuses training checkpoints that hold foreign objects; this skips those objects.
 
     A pickle can only call what `find_class` returns. The stand-ins are made anew, since it can also alter them.
+    It is the Python unpickler, because the C one allocates whatever size a damaged file names.
     """
+
+    def __init__(self, file: IO[bytes], **options: Any) -> None:
+        bounded: Any = SimpleNamespace(
+            read=lambda size: file.read(min(size, _LONGEST_PICKLED_VALUE)), readline=file.readline
+        )
+        super().__init__(bounded, **options)
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("collections", "OrderedDict"):

@@ -50,7 +50,9 @@ def recognises(checkpoint: Checkpoint) -> bool:
 
 def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
     source = checkpoint.tensors
-    window_length = next((math.isqrt(tensor.numel()) for name, tensor in source.items() if name.endswith("position_index")), None)
+    window_length = next(
+        (math.isqrt(tensor.numel()) for name, tensor in source.items() if name.endswith("position_index")), None
+    )
     if any(name.startswith("features.") for name in source):
         settings = dict(TORCHVISION_SETTINGS)
         tensors = rename(source, swin_renames(r"features\.{even}\.(\d+)\.", r"features\.{odd}\."))
@@ -73,7 +75,9 @@ def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
 
 def swin_config(tensors: NamedTensors) -> dict[str, Any]:
     width, num_channels, *patch_size = tensors["video_swin.embeddings.patches.weight"].shape
-    stages = [f"video_swin.stages.{stage}.layers." for stage in range(count_of(tensors, r"video_swin\.stages\.(\d+)\."))]
+    stages = [
+        f"video_swin.stages.{stage}.layers." for stage in range(count_of(tensors, r"video_swin\.stages\.(\d+)\."))
+    ]
     return {
         "embed_dim": width,
         "num_channels": num_channels,

@@ -23,7 +23,9 @@ def build_app(models: Sequence[str], **loading: Any) -> Any:
         choices = by_task.setdefault(model.task, {})
         short = str(name).rstrip("/\\").replace("\\", "/").rpartition("/")[2]
         choices[f"{short} ({len(choices) + 1})" if short in choices else short] = model, processor
-    with gradio.Blocks(title="Video models", analytics_enabled=False, delete_cache=(_FORGET_FILES_AFTER_SECONDS,) * 2) as app:
+    with gradio.Blocks(
+        title="Video models", analytics_enabled=False, delete_cache=(_FORGET_FILES_AFTER_SECONDS,) * 2
+    ) as app:
         gradio.Markdown("# Video models\nUpload or record a video, and see what a model makes of it.")
         for title, task, build in TABS:
             if task in by_task:
@@ -34,4 +36,6 @@ def build_app(models: Sequence[str], **loading: Any) -> Any:
 
 def launch(models: Sequence[str], *, host: str | None = "127.0.0.1", port: int | None = None, **loading: Any) -> None:
     """With `host=None`, Gradio's environment decides, as on a Space."""
-    build_app(models, **loading).launch(server_name=host, server_port=port, max_file_size=MAX_UPLOAD, share=False, ssr_mode=False, footer_links=[])
+    build_app(models, **loading).launch(
+        server_name=host, server_port=port, max_file_size=MAX_UPLOAD, share=False, ssr_mode=False, footer_links=[]
+    )

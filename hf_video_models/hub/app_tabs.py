@@ -63,17 +63,35 @@ def classify_tab(models: Models) -> None:
             button = gradio.Button("Classify", variant="primary", elem_id="classify-run")
         with gradio.Column():
             scores = gradio.Label(label="What happens", elem_id="classify-scores")
-            overlay = gradio.Video(label="Where the model looked", height=240, autoplay=True, loop=True, interactive=False, elem_id="classify-overlay")
+            overlay = gradio.Video(
+                label="Where the model looked",
+                height=240,
+                autoplay=True,
+                loop=True,
+                interactive=False,
+                elem_id="classify-overlay",
+            )
     button.click(run, inputs, [scores, overlay])
 
 
-def _segments_tab(models: Models, key: str, title: str, find: Callable[..., list[dict[str, Any]]], threshold: float) -> None:
-    def run(video: str, name: str, least: float, progress: gradio.Progress = gradio.Progress()) -> tuple[str, list[list[Any]]]:  # noqa: B008
+def _segments_tab(
+    models: Models, key: str, title: str, find: Callable[..., list[dict[str, Any]]], threshold: float
+) -> None:
+    def run(
+        video: str, name: str, least: float, progress: gradio.Progress = gradio.Progress()
+    ) -> tuple[str, list[list[Any]]]:
         with _reading(video) as reader:
-            segments = find(*models[name], reader, threshold=least, progress=lambda done, total: progress((done, total), unit="clips"))
+            segments = find(
+                *models[name],
+                reader,
+                threshold=least,
+                progress=lambda done, total: progress((done, total), unit="clips"),
+            )
         if not segments:
             gradio.Info("Nothing scored above the threshold.")
-        rows = [[round(one["start"], 2), round(one["end"], 2), one["label"], round(one["score"], 2)] for one in segments]
+        rows = [
+            [round(one["start"], 2), round(one["end"], 2), one["label"], round(one["score"], 2)] for one in segments
+        ]
         return _written("timeline.png", lambda path: plot_timeline(segments, path)), rows
 
     with gradio.Row():
@@ -82,13 +100,19 @@ def _segments_tab(models: Models, key: str, title: str, find: Callable[..., list
             button = gradio.Button(title, variant="primary", elem_id=f"{key}-run")
         with gradio.Column():
             picture = gradio.Image(show_label=False, interactive=False, elem_id=f"{key}-picture")
-            table = gradio.Dataframe(headers=["start (s)", "end (s)", "label", "score"], datatype=["number", "number", "str", "number"], elem_id=f"{key}-table")
+            table = gradio.Dataframe(
+                headers=["start (s)", "end (s)", "label", "score"],
+                datatype=["number", "number", "str", "number"],
+                elem_id=f"{key}-table",
+            )
     button.click(run, inputs, [picture, table])
 
 
 def timeline_tab(models: Models) -> None:
     def find(model: Any, processor: Any, video: Any, **options: Any) -> list[dict[str, Any]]:
-        return VideoTimelinePipeline(model, video_processor=processor, device=model.device)(video, merge=True, **options)
+        return VideoTimelinePipeline(model, video_processor=processor, device=model.device)(
+            video, merge=True, **options
+        )
 
     _segments_tab(models, "timeline", "Make a timeline", find, 0.3)
 
@@ -110,7 +134,9 @@ def track_tab(models: Models) -> None:
     def show(video: str | None) -> tuple[np.ndarray | None, None, str]:
         return _first_frame(video) if video else None, None, ""
 
-    def pick(video: str, corner: list[int] | None, event: gradio.SelectData) -> tuple[np.ndarray, list[int] | None, str]:
+    def pick(
+        video: str, corner: list[int] | None, event: gradio.SelectData
+    ) -> tuple[np.ndarray, list[int] | None, str]:
         x, y = event.index
         if corner is None:
             return _first_frame(video, [x - 1, y - 1, 2, 2]), [x, y], ""
@@ -122,13 +148,17 @@ def track_tab(models: Models) -> None:
         with _reading(video) as reader:
             if not box.strip():
                 raise ValueError("Click two opposite corners of the object in the first frame.")
-            steps = progress.tqdm(processor.iterate(model, reader, box.replace(",", " ").split()), total=len(reader), unit="frames")
+            steps = progress.tqdm(
+                processor.iterate(model, reader, box.replace(",", " ").split()), total=len(reader), unit="frames"
+            )
             return _written("tracked.mp4", lambda path: write_tracks(steps, path, reader.fps))
 
     with gradio.Row():
         with gradio.Column():
             video, choice = _inputs(models, "track")
-            frame = gradio.Image(label="Click two opposite corners of the object", interactive=False, buttons=[], elem_id="track-frame")
+            frame = gradio.Image(
+                label="Click two opposite corners of the object", interactive=False, buttons=[], elem_id="track-frame"
+            )
         with gradio.Column():
             box = gradio.Textbox(label="Box: x, y, width, height", max_lines=1, elem_id="track-box")
             button = gradio.Button("Track", variant="primary", elem_id="track-run")

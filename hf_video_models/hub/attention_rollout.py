@@ -1,6 +1,7 @@
 """Attention rollout: the class token's attention, followed back through every layer to the patches.
 
-Only one vector travels back, so the product of all the layers' matrices is never formed.
+Much as in Chefer, Gur and Wolf (2021), attention counts by how far shifting it would move the answer; unweighted, it
+is spread over the background. Only one vector travels back, so the product of all the layers' matrices is never formed.
 """
 
 from typing import Any
@@ -13,8 +14,12 @@ from ..models.timesformer.token_groups import TokenGroups
 
 
 def _back(weights: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
-    """Of (groups, tokens), half stays on the residual path and half goes where the heads looked."""
-    return (weights + (weights[:, None] @ maps.float().mean(1))[:, 0]) / 2
+    """Weights (groups, tokens) stay on the residual path, and also go where the heads looked."""
+    if maps.grad is None:  # nothing reads this attention's output
+        return weights
+    shares, gradient = maps.detach().float(), maps.grad.float()
+    influence = shares * (gradient - (shares * gradient).sum(-1, keepdim=True)).abs()
+    return weights + (weights[:, None] @ influence.mean(1))[:, 0]
 
 
 def timesformer_rollout(config: Any, output: Any, clip: torch.Tensor) -> list[torch.Tensor]:
@@ -45,21 +50,33 @@ def mtv_rollout(config: Any, output: Any, clip: torch.Tensor) -> list[torch.Tens
 
     def pooled(*shape: int) -> torch.Tensor:
         weights = torch.ones(shape, device=clip.device)
-        return weights * (torch.arange(shape[-1], device=clip.device) == 0) if config.pooling in ("token", "first") else weights / shape[-1]
+        return (
+            weights * (torch.arange(shape[-1], device=clip.device) == 0)
+            if config.pooling in ("token", "first")
+            else weights / shape[-1]
+        )
 
     summary = pooled(*output.temporal_attentions[0].shape[::3])
     for maps in reversed(output.temporal_attentions):
         summary = _back(summary, maps)
     summary, counts = summary[:, extra:], [grid[0] for grid in grids]
-    by_view = summary.split(counts, 1) if config.merge_axis == "time" else [summary.unflatten(1, (-1, count)).sum(1) for count in counts]
+    by_view = (
+        summary.split(counts, 1)
+        if config.merge_axis == "time"
+        else [summary.unflatten(1, (-1, count)).sum(1) for count in counts]
+    )
 
-    run_order = [view for depth in range(max(config.depths)) for view in config.fusion_path if depth < config.depths[view]]
+    run_order = [
+        view for depth in range(max(config.depths)) for view in config.fusion_path if depth < config.depths[view]
+    ]
     heats = []
     for view, ((steps, rows, columns), shares) in enumerate(zip(grids, by_view, strict=True)):
         weights = shares.T if config.keep_spatiotemporal_features else shares.T * pooled(steps, extra + rows * columns)
         weights = weights.reshape(min(counts), -1)
         length = weights.shape[1]
         for maps in reversed([maps for owner, maps in zip(run_order, output.attentions, strict=True) if owner == view]):
-            weights = _back(functional.pad(weights, (0, maps.shape[-1] - length)), maps)[:, :length]  # past bottleneck tokens
+            weights = _back(functional.pad(weights, (0, maps.shape[-1] - length)), maps)[
+                :, :length
+            ]  # past bottleneck tokens
         heats.append(weights.reshape(steps, -1)[:, extra:].unflatten(1, (rows, columns)))
     return heats

@@ -45,24 +45,28 @@ class Explanation:
 
 def check_explanation_file(path: str | os.PathLike) -> None:
     if Path(path).suffix.lower() not in (*WRITABLE_SUFFIXES, *_STRIP_SUFFIXES):
-        raise ValueError(f"The output's name ends in one of {', '.join(WRITABLE_SUFFIXES + _STRIP_SUFFIXES)}, unlike {path}.")
+        raise ValueError(
+            f"The output's name ends in one of {', '.join(WRITABLE_SUFFIXES + _STRIP_SUFFIXES)}, unlike {path}."
+        )
 
 
 def explain(model: Any, processor: Any, video: Any, *, top_k: int = 5, **settings: Any) -> Explanation:
-    """Attention rollout for TimeSformer and MTV; for Video Swin, the best label's gradient times the activations."""
+    """For the best label: attention rollout for TimeSformer and MTV, and gradients for Video Swin."""
     config = model.config
     one_view = {"protocol": "single", "num_clips": 1, "num_crops": 1, "num_frames": config.num_frames}
     clip = processor([video], **settings | one_view)["pixel_values"][0].to(model.device)
-    if config.model_type in _ROLLOUTS:
-        with torch.no_grad():
-            output = model(clip[None], output_attentions=True, return_dict=True)
-        heats = _ROLLOUTS[config.model_type](config, output, clip)
-    else:
-        with torch.enable_grad():
-            output = model(clip[None].requires_grad_(), output_hidden_states=True, return_dict=True)
-            stages = output.hidden_states[1:-1] or output.hidden_states[:1]
-            gradients = torch.autograd.grad(output.logits[0].max() - output.logits[0].mean(), stages)
-        heats = [(stage.detach() * gradient)[0].float().norm(dim=-1) ** 2 for stage, gradient in zip(stages, gradients, strict=True)]
+    rollout = _ROLLOUTS.get(config.model_type)
+    with torch.enable_grad():
+        output = model(
+            clip[None].requires_grad_(),
+            output_attentions=bool(rollout),
+            output_hidden_states=not rollout,
+            return_dict=True,
+        )
+        watched = [*output.attentions, *(output.temporal_attentions or ())] if rollout else output.hidden_states[1:]
+        logits = output.logits[0]
+        (logits.max() - (logits.mean() if len(logits) > 1 else 0)).backward(inputs=watched)
+    heats = rollout(config, output, clip) if rollout else [_evidence(stage) for stage in watched]
 
     size = (len(clip), *clip.shape[2:])
     resized = [functional.interpolate(heat[None, None], size, mode="trilinear")[0, 0] for heat in heats]
@@ -71,3 +75,10 @@ def explain(model: Any, processor: Any, video: Any, *, top_k: int = 5, **setting
     frames = ((clip.cpu() * std + mean) * 255).round().clamp(0, 255).to(torch.uint8)
     frames = frames.flip(1) if processor.channel_order == "bgr" else frames
     return Explanation(top_labels(output.logits[0].detach(), config, top_k), frames, heat.cpu())
+
+
+def _evidence(stage: torch.Tensor) -> torch.Tensor:
+    """To first order, how far the answer would move if each token were an average one."""
+    assert stage.grad is not None
+    tokens = stage.detach().float()
+    return ((tokens - tokens.mean((1, 2, 3), keepdim=True)) * stage.grad).sum(-1)[0].abs()

@@ -34,12 +34,23 @@ def example_inputs(model: Any, processor: Any, batch: int) -> dict[str, torch.Te
     """Random inputs of the exported shapes. A detector's are features: export its classifier for the backbone."""
     config, random = model.config, torch.Generator().manual_seed(batch)
     if model.task == "video-classification":
-        return {"pixel_values": torch.randn(batch, config.num_frames, config.num_channels, *config.picture_size, generator=random)}
+        return {
+            "pixel_values": torch.randn(
+                batch, config.num_frames, config.num_channels, *config.picture_size, generator=random
+            )
+        }
     if model.task == "temporal-action-detection":
-        return {"features": torch.randn(batch, processor.resize_steps or processor.window_steps, config.feature_size, generator=random)}
+        return {
+            "features": torch.randn(
+                batch, processor.resize_steps or processor.window_steps, config.feature_size, generator=random
+            )
+        }
     sides = {"template": config.template_size, "online_template": config.template_size, "search": config.search_size}
     crops = {role: torch.randn(batch, 3, side, side, generator=random) for role, side in sides.items()}
-    return crops | {f"{role}_mask": (torch.arange(side) < 0.7 * side).expand(batch, side, side).contiguous() for role, side in sides.items()}
+    return crops | {
+        f"{role}_mask": (torch.arange(side) < 0.7 * side).expand(batch, side, side).contiguous()
+        for role, side in sides.items()
+    }
 
 
 def export_onnx(model: Any, processor: Any, path: str | os.PathLike) -> float:
@@ -52,21 +63,31 @@ def export_onnx(model: Any, processor: Any, path: str | os.PathLike) -> float:
     flat, batch = _Flat(model, list(inputs)).eval(), torch.export.Dim("batch")
     with torch.no_grad():
         # Exported here, a batch size that the model fixes by accident is an error, not a silent fallback.
-        graph = torch.export.export(flat, (list(inputs.values()),), dynamic_shapes=([{0: torch.export.Dim.DYNAMIC}] * len(inputs),))
+        graph = torch.export.export(
+            flat, (list(inputs.values()),), dynamic_shapes=([{0: torch.export.Dim.DYNAMIC}] * len(inputs),)
+        )
         program = torch.onnx.export(
-            graph, input_names=list(inputs), output_names=_OUTPUTS[model.task], dynamic_shapes=([{0: batch}] * len(inputs),), verbose=False
+            graph,
+            input_names=list(inputs),
+            output_names=_OUTPUTS[model.task],
+            dynamic_shapes=([{0: batch}] * len(inputs),),
+            verbose=False,
         )
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with local paths
-    program.model.metadata_props.update(id2label=json.dumps(model.config.id2label), preprocessing=json.dumps(vars(processor.settings())))
+    program.model.metadata_props.update(
+        id2label=json.dumps(model.config.id2label), preprocessing=json.dumps(vars(processor.settings()))
+    )
 
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
         program.save(Path(scratch, target.name))  # past 2 GB, the weights go into a second file
         difference = _largest_difference(flat, processor, Path(scratch, target.name))
         if not difference <= TOLERANCE:
-            raise ValueError(f"The exported model differs from PyTorch by {difference:.1e}, more than {TOLERANCE}. Nothing was written.")
+            raise ValueError(
+                f"The exported model differs from PyTorch by {difference:.1e}, more than {TOLERANCE}. Nothing was written."
+            )
         for file in sorted(Path(scratch).iterdir(), reverse=True):
             file.replace(target.with_name(file.name))
     return difference
@@ -81,5 +102,8 @@ def _largest_difference(flat: _Flat, processor: Any, path: Path) -> float:
     for batch in _CHECKED_BATCHES:
         inputs = example_inputs(flat.model, processor, batch)
         theirs = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
-        differences += [(ours - torch.from_numpy(other)).abs().max() for ours, other in zip(flat(list(inputs.values())), theirs, strict=True)]
+        differences += [
+            (ours - torch.from_numpy(other)).abs().max()
+            for ours, other in zip(flat(list(inputs.values())), theirs, strict=True)
+        ]
     return float(torch.stack(differences).max())

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..video.outputs import staged_file
 from ..extras import require_extra
+from ..video.outputs import staged_file
 
 PLOT_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
 _MOST_LABELS = 40
@@ -42,7 +42,13 @@ def plot_scores(scores: dict[str, Any], path: str | os.PathLike) -> None:
         with figure(path, 5, 4) as drawing:
             axes = drawing.subplots()
             axes.plot(np.linspace(0, 1, len(scores["success_curve"])), scores["success_curve"])
-            axes.set(xlabel="IoU threshold", ylabel="share of frames", xlim=(0, 1), ylim=(0, 1), title=f"Success, AUC {scores['success_auc']:.3f}")
+            axes.set(
+                xlabel="IoU threshold",
+                ylabel="share of frames",
+                xlim=(0, 1),
+                ylim=(0, 1),
+                title=f"Success, AUC {scores['success_auc']:.3f}",
+            )
             axes.grid(alpha=0.3)
     else:
         by_label = {name: np.mean(list(row.values())) for name, row in scores.get("ap_per_class", {}).items()}
@@ -75,7 +81,9 @@ def _plot_confusion(pairs: list[dict[str, Any]], path: str | os.PathLike) -> Non
 
 def plot_timeline(segments: Sequence[dict[str, Any]], path: str | os.PathLike) -> None:
     """A row for each label, and a bar for each segment, darker the higher its score."""
-    names = list(dict.fromkeys(segment["label"] for segment in sorted(segments, key=lambda one: -one["score"])))[:_MOST_LABELS]
+    names = list(dict.fromkeys(segment["label"] for segment in sorted(segments, key=lambda one: -one["score"])))[
+        :_MOST_LABELS
+    ]
     with figure(path, 9, 1 + 0.4 * max(len(names), 1)) as drawing:
         from matplotlib.colors import to_rgba
 
@@ -83,7 +91,9 @@ def plot_timeline(segments: Sequence[dict[str, Any]], path: str | os.PathLike) -
         for row, name in enumerate(names):
             own = [segment for segment in segments if segment["label"] == name]
             colours = [to_rgba(f"C{row}", 0.25 + 0.75 * min(max(segment["score"], 0), 1)) for segment in own]
-            axes.broken_barh([(one["start"], one["end"] - one["start"]) for one in own], (row - 0.35, 0.7), facecolors=colours)
+            axes.broken_barh(
+                [(one["start"], one["end"] - one["start"]) for one in own], (row - 0.35, 0.7), facecolors=colours
+            )
         axes.set_yticks(range(len(names)), names)
         axes.set(xlabel="seconds", xlim=(0, None), ylim=(max(len(names), 1) - 0.5, -0.5))
 
@@ -98,6 +108,9 @@ def plot_collection(features: np.ndarray, labels: Sequence[str], path: str | os.
     points = TSNE(perplexity=min(30, max(1, (len(labels) - 1) / 3)), random_state=0).fit_transform(features)
     with figure(path, 7, 5) as drawing:
         axes, names = drawing.subplots(), sorted(set(labels))
-        marks = [axes.scatter(*points[np.equal(labels, name)].T, s=18, marker="os^D"[row // 10 % 4]) for row, name in enumerate(names)]
+        marks = [
+            axes.scatter(*points[np.equal(labels, name)].T, s=18, marker="os^D"[row // 10 % 4])
+            for row, name in enumerate(names)
+        ]
         axes.set(xticks=[], yticks=[])
         drawing.legend(marks[:_MOST_LABELS], names[:_MOST_LABELS], loc="outside right upper")

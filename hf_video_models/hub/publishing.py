@@ -36,9 +36,21 @@ def publish(
         urls = {} if dry_run else {kind: _create(api, repo_id, kind, public) for kind in folders}
         for kind in urls:
             stale = ["model*.safetensors*"] if kind == "model" else ["hf_video_models-*.whl"]
-            api.upload_folder(repo_id=repo_id, repo_type=kind, folder_path=folders[kind], delete_patterns=stale, commit_message="Publish with hf-video")
+            api.upload_folder(
+                repo_id=repo_id,
+                repo_type=kind,
+                folder_path=folders[kind],
+                delete_patterns=stale,
+                commit_message="Publish with hf-video",
+            )
         return [
-            {"type": kind, "repo_id": repo_id, "url": urls.get(kind), "public": public, "files": {path.name: path.stat().st_size for path in sorted(folder.iterdir())}}
+            {
+                "type": kind,
+                "repo_id": repo_id,
+                "url": urls.get(kind),
+                "public": public,
+                "files": {path.name: path.stat().st_size for path in sorted(folder.iterdir())},
+            }
             for kind, folder in folders.items()
         ]
 
@@ -48,7 +60,9 @@ def _write_model(model: str | os.PathLike, folder: Path, repo_id: str) -> None:
     source = Repository(resolve_model(model))
     precision = source.config.get("dtype")
     network, processor = load_model(model, device="cpu")
-    save_model_folder(network.to(getattr(torch, precision)) if precision in ("bfloat16", "float16") else network, processor, folder)
+    save_model_folder(
+        network.to(getattr(torch, precision)) if precision in ("bfloat16", "float16") else network, processor, folder
+    )
     card = folder / "README.md"
     own = source.file("README.md")
     # A stock Trainer's card has no pipeline tag, and names the local folder that training started from.
@@ -58,8 +72,12 @@ def _write_model(model: str | os.PathLike, folder: Path, repo_id: str) -> None:
 
 
 def _create(api: HfApi, repo_id: str, kind: str, public: bool) -> str:
-    url = api.create_repo(repo_id, repo_type=kind, private=not public, exist_ok=True, space_sdk="gradio" if kind == "space" else None)
+    url = api.create_repo(
+        repo_id, repo_type=kind, private=not public, exist_ok=True, space_sdk="gradio" if kind == "space" else None
+    )
     # An existing repository keeps its visibility.
     if not public and not api.repo_info(repo_id, repo_type=kind).private:
-        raise ValueError(f"The {kind} {repo_id} already exists and is public. Pass --public to upload to it, or choose another name.")
+        raise ValueError(
+            f"The {kind} {repo_id} already exists and is public. Pass --public to upload to it, or choose another name."
+        )
     return str(url)

@@ -40,7 +40,16 @@ def write_segments(by_video: dict[str, Segments], path: str | os.PathLike, as_js
             table = csv.writer(file)
             table.writerow(("video", "start", "end", "label", "score"))
             for video, segments in by_video.items():
-                table.writerows((_cell(video), f"{one['start']:.3f}", f"{one['end']:.3f}", _cell(one["label"]), f"{one['score']:.4f}") for one in segments)
+                table.writerows(
+                    (
+                        _cell(video),
+                        f"{one['start']:.3f}",
+                        f"{one['end']:.3f}",
+                        _cell(one["label"]),
+                        f"{one['score']:.4f}",
+                    )
+                    for one in segments
+                )
 
 
 def _cell(text: str) -> str:

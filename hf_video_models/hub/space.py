@@ -35,14 +35,25 @@ launch(json.loads((HERE / "models.json").read_text()), host=None)
 
 def requirements() -> list[str]:
     """The package's own and those of its demo extra. The Space brings Gradio."""
-    wanted = [line for line in metadata.requires(_DISTRIBUTION) or [] if "extra ==" not in line or re.search("extra == .demo", line)]
+    wanted = [
+        line
+        for line in metadata.requires(_DISTRIBUTION) or []
+        if "extra ==" not in line or re.search("extra == .demo", line)
+    ]
     return [line.partition(";")[0].strip() for line in wanted if not line.startswith("gradio")]
 
 
 def write_space(folder: Path, models: list[str], title: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     hub_models = [model for model in models if "/" in model] or None
-    card = SpaceCardData(title=title, sdk="gradio", sdk_version=metadata.version("gradio"), python_version="3.11", app_file="app.py", models=hub_models)
+    card = SpaceCardData(
+        title=title,
+        sdk="gradio",
+        sdk_version=metadata.version("gradio"),
+        python_version="3.11",
+        app_file="app.py",
+        models=hub_models,
+    )
     files = {
         "README.md": f"---\n{card.to_yaml()}\n---\n\nA demo made with hf-video-models.\n",
         "app.py": APP,
@@ -66,7 +77,10 @@ def write_wheel(folder: Path) -> Path:
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: {_DISTRIBUTION}\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     files |= {f"{name}.dist-info/{file}": (text or "").encode() for file, text in records.items()}
-    digests = {file: base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=") for file, content in files.items()}
+    digests = {
+        file: base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+        for file, content in files.items()
+    }
     record = "".join(f"{file},sha256={digests[file]},{len(content)}\n" for file, content in files.items())
     files[f"{name}.dist-info/RECORD"] = f"{record}{name}.dist-info/RECORD,,\n".encode()
     wheel = folder / f"{name}-py3-none-any.whl"

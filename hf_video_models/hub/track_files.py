@@ -72,5 +72,8 @@ def _write_text(steps: Steps, target: Path, text_format: str) -> None:
                 path = target if len(results) == 1 else target.with_suffix(f".{number}.txt")
                 write(path, ",".join(f"{value:.{digits}f}" for value in result["box"]))
             if text_format == "got10k":
-                write(target.with_name(target.stem.removesuffix("_001") + "_time.txt"), f"{time.perf_counter() - began:.6f}")
+                write(
+                    target.with_name(target.stem.removesuffix("_001") + "_time.txt"),
+                    f"{time.perf_counter() - began:.6f}",
+                )
             began = time.perf_counter()

@@ -21,5 +21,7 @@ class VideoMetric(evaluate.Metric):
         if predictions is None or references is None or self.writer is not None or self.num_process > 1:
             return super().compute(predictions=predictions, references=references, **options)
         if len(predictions) != len(references) or not len(references):
-            raise ValueError(f"Expected one prediction for each reference, got {len(predictions)} and {len(references)}.")
+            raise ValueError(
+                f"Expected one prediction for each reference, got {len(predictions)} and {len(references)}."
+            )
         return self._compute(predictions=predictions, references=references, **options)

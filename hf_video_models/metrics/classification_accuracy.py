@@ -40,7 +40,12 @@ class ClassificationAccuracy(VideoMetric):
             for label in np.unique(truth)
         }
         mean_recall = float(np.mean([figures["recall"] for figures in per_class.values()]))
-        return {"accuracy": float((chosen == truth).mean()), **result, "mean_class_accuracy": mean_recall, "per_class": per_class}
+        return {
+            "accuracy": float((chosen == truth).mean()),
+            **result,
+            "mean_class_accuracy": mean_recall,
+            "per_class": per_class,
+        }
 
 
 def _multi_label(scores: np.ndarray, flags: np.ndarray) -> dict[str, Any]:

@@ -29,7 +29,9 @@ class TemporalDetectionMAP(VideoMetric):
 
     input_features = [{"predictions": List(_SEGMENT | {"score": Value("float64")}), "references": List(_SEGMENT)}]
 
-    def _compute(self, predictions: Any, references: Any, thresholds: str | Sequence[float] = "thumos14") -> dict[str, Any]:
+    def _compute(
+        self, predictions: Any, references: Any, thresholds: str | Sequence[float] = "thumos14"
+    ) -> dict[str, Any]:
         if isinstance(thresholds, str):
             require_choice("thresholds", thresholds, THRESHOLDS)
             thresholds = THRESHOLDS[thresholds]
@@ -39,7 +41,10 @@ class TemporalDetectionMAP(VideoMetric):
         found, truth = _by_label(predictions), _by_label(references)
         if not truth:
             raise ValueError("The references hold no segment, so there is nothing to score.")
-        precisions = {label: _average_precisions(found.get(label, np.empty((0, 4))), table, levels) for label, table in truth.items()}
+        precisions = {
+            label: _average_precisions(found.get(label, np.empty((0, 4))), table, levels)
+            for label, table in truth.items()
+        }
         means = np.mean(list(precisions.values()), axis=0)
         keys = [f"{level:g}" for level in levels]
         return {
@@ -66,7 +71,9 @@ def _average_precisions(found: Table, truth: Table, levels: list[float]) -> list
         rows, targets = (slice(*np.searchsorted(table[:, 2], [video, video + 1])) for table in (found, truth))
         overlaps = interval_iou(found[rows, None], truth[None, targets])
         row, target = np.nonzero(overlaps >= min(levels))
-        pairs += zip(ranks[rows][row].tolist(), (-overlaps[row, target]).tolist(), (target + targets.start).tolist(), strict=True)
+        pairs += zip(
+            ranks[rows][row].tolist(), (-overlaps[row, target]).tolist(), (target + targets.start).tolist(), strict=True
+        )
     pairs.sort()
 
     precisions = []

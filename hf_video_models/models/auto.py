@@ -32,10 +32,15 @@ def register_models() -> None:
         config_class, processor_class = model_class.config_class, model_class.video_processor_class
         AutoConfig.register(model_type, config_class, exist_ok=True)
         AutoVideoProcessor.register(config_class, processor_class, exist_ok=True)
-        AutoImageProcessor.register(config_class, image_processor_classes={"torchvision": processor_class}, exist_ok=True)
+        AutoImageProcessor.register(
+            config_class, image_processor_classes={"torchvision": processor_class}, exist_ok=True
+        )
         for auto_name, class_name in model_class.auto_classes.items():
             registered = getattr(sys.modules[model_class.__module__], class_name)
             getattr(transformers, auto_name).register(config_class, registered, exist_ok=True)
-    for auto_class, models in ((AutoModelForObjectTracking, TRACKERS), (AutoModelForTemporalActionDetection, DETECTORS)):
+    for auto_class, models in (
+        (AutoModelForObjectTracking, TRACKERS),
+        (AutoModelForTemporalActionDetection, DETECTORS),
+    ):
         for model_class in models.values():
             auto_class.register(model_class.config_class, model_class, exist_ok=True)

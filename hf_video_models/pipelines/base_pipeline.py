@@ -22,12 +22,16 @@ class VideoPipeline(Pipeline):
     def __init__(self, model: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(model, *args, **kwargs)
         if not isinstance(self.video_processor, VideoProcessor):
-            raise ValueError(f"This pipeline needs a model of hf-video-models and its processor, got {type(model).__name__}.")
+            raise ValueError(
+                f"This pipeline needs a model of hf-video-models and its processor, got {type(model).__name__}."
+            )
 
     def run(self, video: Any, **options: Any) -> Any:
         raise NotImplementedError
 
-    def __call__(self, videos: Any, *, batch_size: int | None = None, num_workers: int | None = None, **options: Any) -> Any:
+    def __call__(
+        self, videos: Any, *, batch_size: int | None = None, num_workers: int | None = None, **options: Any
+    ) -> Any:
         """Videos run one after another, whatever `batch_size` and `num_workers` are."""
 
         def one(video: Any) -> Any:

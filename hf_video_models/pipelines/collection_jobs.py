@@ -22,7 +22,11 @@ from .video_collections import VIDEO_SUFFIXES, across_processes, find_videos
 
 
 def journal_for(path: str | os.PathLike | None, model: Any, processor: Any, *job: Any) -> Journal | None:
-    return None if path is None else Journal(path, [weights_identity(model), model.config.id2label, processor.to_dict(), job])
+    return (
+        None
+        if path is None
+        else Journal(path, [weights_identity(model), model.config.id2label, processor.to_dict(), job])
+    )
 
 
 def _name(video: str) -> str:
@@ -44,10 +48,16 @@ def _each(job: Callable[[str], Record]) -> Work:
     return work
 
 
-def classify_all(model: Any, processor: Any, sources: Iterable[str], top_k: int, results: Path | None = None) -> Iterator[Record]:
+def classify_all(
+    model: Any, processor: Any, sources: Iterable[str], top_k: int, results: Path | None = None
+) -> Iterator[Record]:
     def work(videos: Iterable[str]) -> Iterator[Record]:
         for row, logits in video_logits(model, processor, ({"video": video} for video in videos)):
-            outcome = {"error": str(logits)} if isinstance(logits, Exception) else {"predictions": top_labels(logits, model.config, top_k)}
+            outcome = (
+                {"error": str(logits)}
+                if isinstance(logits, Exception)
+                else {"predictions": top_labels(logits, model.config, top_k)}
+            )
             yield {"video": _name(row["video"]), **outcome}
 
     return journalled(find_videos(sources), _describe, work, journal_for(results, model, processor, "classify", top_k))
@@ -81,16 +91,25 @@ def read_video_labels(path: Path) -> dict[str, dict[str, float]]:
     try:
         content = json.loads(path.read_bytes())
         if isinstance(content, list):
-            content = {Path(record["video"]).stem: record["predictions"] for record in content if "predictions" in record}
+            content = {
+                Path(record["video"]).stem: record["predictions"] for record in content if "predictions" in record
+            }
         return {
-            video: {str(label): max(float(score), 0.0) for label, score in (found.items() if isinstance(found, dict) else ((one["label"], one["score"]) for one in found))}
+            video: {
+                str(label): max(float(score), 0.0)
+                for label, score in (
+                    found.items() if isinstance(found, dict) else ((one["label"], one["score"]) for one in found)
+                )
+            }
             for video, found in content.get("results", content).items()
         }
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise ValueError(f'{path} should be JSON like {{"video": {{"label": 0.9}}}}: {error}.') from error
 
 
-def embed_all(model: Any, processor: Any, sources: Sequence[str], output: Path, progress: Progress = None) -> Iterator[Record]:
+def embed_all(
+    model: Any, processor: Any, sources: Sequence[str], output: Path, progress: Progress = None
+) -> Iterator[Record]:
     """A folder's layout is kept in `output`. Files that are up to date are not made again."""
     encoder = model.base_model if model.task == "video-classification" else getattr(model.base_model, "backbone", None)
     if encoder is None or model.task == "object-tracking":
@@ -101,7 +120,9 @@ def embed_all(model: Any, processor: Any, sources: Sequence[str], output: Path, 
         for video in find_videos([source]):
             targets[video] = target = output / _feature_name(video, source)
             if (other := owners.setdefault(target, video)) != video:
-                raise ValueError(f"Both {_name(other)} and {_name(video)} would be written to {target}. Embed them into separate folders.")
+                raise ValueError(
+                    f"Both {_name(other)} and {_name(video)} would be written to {target}. Embed them into separate folders."
+                )
 
     def job(video: str) -> Record:
         return {"features": str(targets[video]), "clips": len(store.ensure(video, targets[video], progress).values)}

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..video.outputs import staged_file
 from ..models.common.clip_settings import ClipSettings
 from ..models.common.clip_windows import Progress, file_windows
 from ..models.common.feature_extraction import FeatureBuffer, encode_windows, extractor_identity
 from ..models.common.feature_files import Features, as_features
+from ..video.outputs import staged_file
 from ..video.reader import VideoReader
 
 SAVE_INTERVAL_SECONDS = 60
@@ -37,7 +37,11 @@ class FeatureStore:
     def ensure(self, video: Any, path: Path, progress: Progress = None) -> Features:
         """The video's features in `path`. A long video that was interrupted goes on from its last saved window."""
         settings = self._settings
-        part = f"@{settings.start_seconds}-{settings.end_seconds}" if settings.start_seconds or settings.end_seconds else ""
+        part = (
+            f"@{settings.start_seconds}-{settings.end_seconds}"
+            if settings.start_seconds or settings.end_seconds
+            else ""
+        )
         facts = {"extractor": self.extractor, "source": source_identity(video) + part}
         unfinished = path.with_name(f".{path.stem}.unfinished{path.suffix}")
         if finished := _if_current(path, facts):
@@ -45,7 +49,9 @@ class FeatureStore:
         buffer = FeatureBuffer(self._encoder.config.pooled_size, _if_current(unfinished, facts))
         with VideoReader(video) as reader:
             saved_at = time.monotonic()
-            for window, pooled in encode_windows(self._encoder, file_windows(reader, settings, first=len(buffer), progress=progress)):
+            for window, pooled in encode_windows(
+                self._encoder, file_windows(reader, settings, first=len(buffer), progress=progress)
+            ):
                 buffer.append(window, pooled)
                 if time.monotonic() - saved_at >= SAVE_INTERVAL_SECONDS:
                     _save(buffer.features(reader.duration_seconds, **facts), unfinished)

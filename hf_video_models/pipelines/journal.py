@@ -43,7 +43,9 @@ class Journal:
         with suppress(ValueError):
             record = json.loads(line)
         if not isinstance(record, dict) or record.get("run") != self._run:
-            raise FileExistsError(f"{self._path} holds something other than this model's results with these settings. Choose another file.")
+            raise FileExistsError(
+                f"{self._path} holds something other than this model's results with these settings. Choose another file."
+            )
         if "error" not in record:  # a video that failed is tried again
             self._offsets[record["input"]] = self._length
         self._length += len(line)
@@ -63,7 +65,9 @@ class Journal:
                 file.write(line + "\n")
 
 
-def journalled(items: Iterable[Any], describe: Callable[[Any], Any], work: Work, journal: Journal | None) -> Iterator[Record]:
+def journalled(
+    items: Iterable[Any], describe: Callable[[Any], Any], work: Work, journal: Journal | None
+) -> Iterator[Record]:
     """A record for each item, in order, shared among processes. `describe` must change when an item does."""
     if journal is None:
         yield from across_processes(items, work)

@@ -34,5 +34,7 @@ def video_logits(
     for batch in prefetched(iter(lambda: list(islice(remaining, batch_size)), [])):
         readable = [pixels for _, pixels in batch if not isinstance(pixels, VideoError)]
         with torch.no_grad():
-            logits = iter(model(torch.cat(readable).to(model.device), return_dict=True).logits.float().cpu() if readable else [])
+            logits = iter(
+                model(torch.cat(readable).to(model.device), return_dict=True).logits.float().cpu() if readable else []
+            )
         yield from ((row, pixels if isinstance(pixels, VideoError) else next(logits)) for row, pixels in batch)

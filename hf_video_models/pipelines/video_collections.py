@@ -16,8 +16,39 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 VIDEO_SUFFIXES = frozenset(
-    ".264 .3g2 .3gp .asf .avi .divx .dv .f4v .flv .gif .h264 .h265 .hevc .m2ts .m2v .m4v .mjpeg .mkv .mov .mp4 .mpeg "
-    ".mpg .mts .mxf .ogv .qt .ts .vob .webm .wmv .y4m".split()
+    [
+        ".264",
+        ".3g2",
+        ".3gp",
+        ".asf",
+        ".avi",
+        ".divx",
+        ".dv",
+        ".f4v",
+        ".flv",
+        ".gif",
+        ".h264",
+        ".h265",
+        ".hevc",
+        ".m2ts",
+        ".m2v",
+        ".m4v",
+        ".mjpeg",
+        ".mkv",
+        ".mov",
+        ".mp4",
+        ".mpeg",
+        ".mpg",
+        ".mts",
+        ".mxf",
+        ".ogv",
+        ".qt",
+        ".ts",
+        ".vob",
+        ".webm",
+        ".wmv",
+        ".y4m",
+    ]
 )
 _RESULTS_PER_EXCHANGE = 8
 
@@ -32,7 +63,9 @@ def natural_key(text: str) -> list[Any]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", text))]
 
 
-def videos_in(folder: Path, suffixes: Collection[str] = VIDEO_SUFFIXES, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def videos_in(
+    folder: Path, suffixes: Collection[str] = VIDEO_SUFFIXES, _above: tuple[Path, ...] = ()
+) -> Iterator[Path]:
     """All videos below a folder. One that holds numbered pictures, and no video, is itself a video."""
     if folder.resolve() in _above:  # a link back up
         return

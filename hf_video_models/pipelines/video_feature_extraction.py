@@ -12,5 +12,7 @@ from .base_pipeline import VideoPipeline
 class VideoFeatureExtractionPipeline(VideoPipeline):
     def run(self, video: Any, *, progress: Progress = None, **settings: Any) -> dict[str, torch.Tensor | None]:
         """`features` (clips, channels), and `timestamps` (clips,) of each clip's middle in seconds."""
-        found = extract_features(self.model.base_model, video, self.video_processor.settings(**settings), progress=progress)
+        found = extract_features(
+            self.model.base_model, video, self.video_processor.settings(**settings), progress=progress
+        )
         return {"features": found.values, "timestamps": found.timestamps}

@@ -45,7 +45,9 @@ class VideoTimelinePipeline(VideoPipeline):
             entries = [entry for window, pooled in encoded for entry in self._entries(window, pooled, threshold)]
         return merged(entries) if merge else entries
 
-    def stream(self, frames: Iterable[Any], *, fps: float, threshold: float | None = None, **overrides: Any) -> Iterator[Entry]:
+    def stream(
+        self, frames: Iterable[Any], *, fps: float, threshold: float | None = None, **overrides: Any
+    ) -> Iterator[Entry]:
         """The entries that a file of these frames would give, each as soon as its frames have come."""
         for window in stream_windows(frames, fps, _overlapping(self.video_processor.settings(**overrides))):
             for _, pooled in encode_windows(self.model.base_model, iter([window])):

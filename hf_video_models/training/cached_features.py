@@ -11,16 +11,16 @@ from datasets import Dataset
 from safetensors.torch import load_file, save_file
 from tqdm.auto import tqdm
 
-from ..video.outputs import staged_file
 from ..models.common.encoder_output import pooled_features
 from ..models.common.feature_extraction import extractor_identity
+from ..pipelines.feature_store import FeatureStore, source_identity
 from ..pipelines.video_classification import clip_part
 from ..pipelines.video_collections import across_processes, process_place
+from ..video.outputs import staged_file
 from .collator import VideoCollator
+from .data import rows_of, video_name
 from .detection_data import SegmentFaults
 from .detection_windows import row_features
-from ..pipelines.feature_store import FeatureStore, source_identity
-from .data import video_name
 from .text_files import DataError
 
 
@@ -33,7 +33,7 @@ def _for_each_row(dataset: Any, make: Any) -> list[Any]:
     def work(rows: Iterable[Any]) -> Iterator[Any]:
         return map(make, rows)
 
-    results = across_processes(iter(dataset), work)
+    results = across_processes(rows_of(dataset), work)
     return list(tqdm(results, total=len(dataset), desc="Features", unit="video", disable=process_place()[0] > 0))
 
 
@@ -46,10 +46,15 @@ def add_features(dataset: Any, model: Any, processor: Any, cache_dir: str | os.P
     def with_features(row: dict[str, Any]) -> dict[str, Any]:
         if row.get("features") is None:
             if store is None:
-                raise DataError("This detector has no backbone, so it needs feature files. For videos: hf-video init self_detr OUT --from CLASSIFIER")
+                raise DataError(
+                    "This detector has no backbone, so it needs feature files. For videos: hf-video init self_detr OUT --from CLASSIFIER"
+                )
             path = _cache_file(cache_dir, video_name(row), source_identity(row["video"]))
             store.ensure(row["video"], path)
-            row = {name: value for name, value in row.items() if name != "video"} | {"features": str(path), "id": video_name(row)}
+            row = {name: value for name, value in row.items() if name != "video"} | {
+                "features": str(path),
+                "id": video_name(row),
+            }
         features = row_features(row, settings)
         processor.check_features(model, features, store and store.extractor)
         return row | {"duration": features.duration_seconds, "num_steps": len(features.values)}
@@ -68,11 +73,15 @@ def add_features(dataset: Any, model: Any, processor: Any, cache_dir: str | os.P
 class CachedClips(torch.utils.data.Dataset):
     """A classification data set whose rows also hold `features`: of the plain clip, then of augmented ones."""
 
-    def __init__(self, dataset: Any, model: Any, collator: VideoCollator, count: int, cache_dir: str | os.PathLike) -> None:
+    def __init__(
+        self, dataset: Any, model: Any, collator: VideoCollator, count: int, cache_dir: str | os.PathLike
+    ) -> None:
         self._dataset, self.features = dataset, getattr(dataset, "features", None)
         encoder = model.base_model.eval()
         clips = VideoCollator(collator.processor, recipe=collator.recipe)
-        augmentation = {name: value for name, value in vars(collator.recipe).items() if name != "arguments"} if count > 1 else None
+        augmentation = (
+            {name: value for name, value in vars(collator.recipe).items() if name != "arguments"} if count > 1 else None
+        )
         identity = (extractor_identity(encoder, collator.processor.settings()), augmentation, count)
 
         def cache(row: dict[str, Any]) -> Path:

@@ -16,7 +16,9 @@ from .video_paths import VideoFinder
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".jsonl", ".ndjson")
 
 _SEPARATORS = " \t,;|"
-_FILE_LINE = re.compile(rf"[\"']?(.*(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))[\"']?(?:[{_SEPARATORS}]+(.*))?", re.IGNORECASE)
+_FILE_LINE = re.compile(
+    rf"[\"']?(.*(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))[\"']?(?:[{_SEPARATORS}]+(.*))?", re.IGNORECASE
+)
 
 
 @dataclass(slots=True)
@@ -42,7 +44,11 @@ def _from_folder(folder: Path, videos: Path | None, split: str | None = None) ->
     entries = visible_entries(folder)
     tables = [path for path in entries if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES]
     by_split = [path for path in tables if _split_in_name(path)]
-    general = [path for path in tables if simplified(path.stem) in ("metadata", "labels", "annotations") and read_table(path, ["video"])]
+    general = [
+        path
+        for path in tables
+        if simplified(path.stem) in ("metadata", "labels", "annotations") and read_table(path, ["video"])
+    ]
     if by_split or general:
         _refuse_rivals(general or by_split)
         for path in general or by_split:
@@ -55,7 +61,12 @@ def _from_folder(folder: Path, videos: Path | None, split: str | None = None) ->
         for path in folders:
             yield from _from_folder(path, videos, split_named(path.name)) if split_named(path.name) else ()
         return
-    clips = [Clip(split or "train", str(video.absolute()), [path.name]) for path in folders for video in videos_in(path) if video != path]
+    clips = [
+        Clip(split or "train", str(video.absolute()), [path.name])
+        for path in folders
+        for video in videos_in(path)
+        if video != path
+    ]
     loose = [path.name for path in entries if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()]
     if loose and clips:
         raise DataError(f"{folder / loose[0]} is in no label's folder. Move it into one, or out of the data.")
@@ -78,6 +89,8 @@ def _from_file(path: Path, videos: Path | None, split: str) -> Iterator[Clip]:
     finder = VideoFinder(videos or path.parent)
     split = _split_in_name(path) or split
     rows = read_table(path, ["video", "label"])
+    if rows is None and "json" in path.suffix.lower():
+        raise DataError(f'Each line of {path} should be a JSON object with "file_name" and "label".')
     for row in _list_rows(path, finder) if rows is None else rows:
         name = str(row["video"] or "")
         if not name:
@@ -130,7 +143,9 @@ def _list_rows(path: Path, finder: VideoFinder) -> Iterator[Row]:
             numbers = re.findall(r"[0-9]+", match[2])
             labels = numbers[1:] if len(numbers) > 1 and Path(finder.find(match[1]) or "").is_dir() else numbers
         elif has_begun or re.search(r"[/\\]\S.*\s[0-9]+$", line):
-            raise DataError(f"{path}, line {number}: expected the path of a video that exists and its label, got {line[:80]!r}.")
+            raise DataError(
+                f"{path}, line {number}: expected the path of a video that exists and its label, got {line[:80]!r}."
+            )
         else:
             continue  # a title or a header
         has_begun = True
@@ -156,15 +171,22 @@ def _as_datasets(clips: list[Clip]) -> DatasetDict:
     numbers = {name: index for index, name in enumerate(names)}
     splits: dict[str, dict[tuple[Any, ...], set[int]]] = defaultdict(lambda: defaultdict(set))
     for clip in clips:
-        splits[clip.split][clip.video, clip.start_seconds, clip.end_seconds].update(numbers[spelling[name]] for name in clip.labels)
+        splits[clip.split][clip.video, clip.start_seconds, clip.end_seconds].update(
+            numbers[spelling[name]] for name in clip.labels
+        )
     is_multi_label = any(len(labels) != 1 for split in splits.values() for labels in split.values())
     has_times = any(clip.start_seconds is not None or clip.end_seconds is not None for clip in clips)
 
     def dataset(split: dict[tuple[Any, ...], set[int]]) -> Dataset:
         paths, starts, ends = map(list, zip(*split, strict=True))
-        columns = {"video": paths, "label": [sorted(labels) if is_multi_label else min(labels) for labels in split.values()]}
+        columns = {
+            "video": paths,
+            "label": [sorted(labels) if is_multi_label else min(labels) for labels in split.values()],
+        }
         table = Dataset.from_dict(columns | ({"start_seconds": starts, "end_seconds": ends} if has_times else {}))
         label = ClassLabel(names=names)
-        return table.cast_column("video", Video(decode=False)).cast_column("label", List(label) if is_multi_label else label)
+        return table.cast_column("video", Video(decode=False)).cast_column(
+            "label", List(label) if is_multi_label else label
+        )
 
     return DatasetDict({name: dataset(split) for name, split in splits.items()})

@@ -43,7 +43,9 @@ class VideoCollator:
         label_indices: Sequence[int] | None = None,
     ) -> None:
         self.processor = processor
-        self.task = {CSWinTTVideoProcessor: TRACKING, SelfDetrVideoProcessor: DETECTION}.get(processor.library_class(), CLASSIFICATION)
+        self.task = {CSWinTTVideoProcessor: TRACKING, SelfDetrVideoProcessor: DETECTION}.get(
+            processor.library_class(), CLASSIFICATION
+        )
         self.training = self.task != CLASSIFICATION if training is None else training
         self.recipe = recipe_for(self.task, recipe)
         self.num_labels = num_labels
@@ -59,7 +61,9 @@ class VideoCollator:
         seeds = [self._seed(row) for row in rows]
         # torchvision draws from torch's generator, which dropout must find as it left it.
         with torch.random.fork_rng(devices=[]):
-            return {CLASSIFICATION: self._clips, TRACKING: self._triplets, DETECTION: self._windows}[self.task](rows, seeds)
+            return {CLASSIFICATION: self._clips, TRACKING: self._triplets, DETECTION: self._windows}[self.task](
+                rows, seeds
+            )
 
     def _seed(self, row: dict[str, Any]) -> int | None:
         if "seed" in row:
@@ -76,7 +80,9 @@ class VideoCollator:
             return {name: inputs}
         labels = torch.stack([self._label(row[key]) for row in rows])
         if name == "pixel_values" and seeds[0] is not None and (self.recipe.mixup or self.recipe.cutmix):
-            rows_of_flags = labels if labels.ndim == 2 else torch.stack([self._flags([label]) for label in labels.tolist()])
+            rows_of_flags = (
+                labels if labels.ndim == 2 else torch.stack([self._flags([label]) for label in labels.tolist()])
+            )
             inputs, labels = mixed_batch(inputs, rows_of_flags, self.recipe)
         return {name: inputs, "labels": labels}
 
@@ -88,7 +94,9 @@ class VideoCollator:
             return self.processor([row["video"]], **clip_part(row))["pixel_values"][0]
         torch.default_generator.manual_seed(seed)
         with opened(row["video"]) as reader:
-            return augmented_clip(reader, self.processor.settings(**clip_part(row)), self.recipe, np.random.default_rng(seed))
+            return augmented_clip(
+                reader, self.processor.settings(**clip_part(row)), self.recipe, np.random.default_rng(seed)
+            )
 
     def _index(self, label: Any) -> int:
         if isinstance(label, str) or label < 0:
@@ -99,7 +107,9 @@ class VideoCollator:
         """A class index, a list of class indices, or floats that the model takes as they are."""
         if np.size(label) and np.asarray(label).dtype.kind == "f":
             return torch.as_tensor(label, dtype=torch.float32)
-        return self._flags([self._index(item) for item in label]) if np.ndim(label) else torch.tensor(self._index(label))
+        return (
+            self._flags([self._index(item) for item in label]) if np.ndim(label) else torch.tensor(self._index(label))
+        )
 
     def _flags(self, indices: list[int]) -> torch.Tensor:
         if self.num_labels is None:

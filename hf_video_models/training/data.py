@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,10 @@ def _with_validation(train: Any, fraction: float, seed: int) -> dict[str, Any]:
             is_held_out[groups[index]] = True
     if not is_held_out.any():
         return {}
-    return {"train": train.select(np.flatnonzero(~is_held_out)), "validation": train.select(np.flatnonzero(is_held_out))}
+    return {
+        "train": train.select(np.flatnonzero(~is_held_out)),
+        "validation": train.select(np.flatnonzero(is_held_out)),
+    }
 
 
 def label_column(dataset: Any) -> tuple[list[str] | None, bool]:
@@ -117,6 +121,11 @@ def undecoded(dataset: Any) -> Any:
     """`datasets` would decode a `Video` column with torchcodec; our reader takes the file."""
     feature = (getattr(dataset, "features", None) or {}).get("video")
     return dataset.cast_column("video", Video(decode=False)) if getattr(feature, "decode", False) else dataset
+
+
+def rows_of(dataset: Any) -> Iterator[Any]:
+    """A PyTorch data set need not raise `IndexError` past its end, so plain iteration might never stop."""
+    return iter(dataset) if hasattr(dataset, "__iter__") else (dataset[index] for index in range(len(dataset)))
 
 
 def video_name(row: Any) -> str:

@@ -12,7 +12,16 @@ from transformers.utils import logging
 from ..models.common.feature_files import FEATURE_SUFFIXES, is_features
 from ..pipelines.video_collections import VIDEO_SUFFIXES, natural_key, visible_entries
 from .classification_data import TABLE_SUFFIXES, row_split
-from .text_files import DataError, parse_json, parse_seconds, read_table, read_text, simplified, split_named, unified_spellings
+from .text_files import (
+    DataError,
+    parse_json,
+    parse_seconds,
+    read_table,
+    read_text,
+    simplified,
+    split_named,
+    unified_spellings,
+)
 from .video_paths import VideoFinder
 
 logger = logging.get_logger("transformers.hf_video_models")
@@ -72,14 +81,20 @@ def annotation_files(source: Path) -> list[Path]:
             return path == source or '"database"' in read_text(path).lower()
         return path.suffix.lower() in TABLE_SUFFIXES and read_table(path, _REQUIRED) is not None
 
-    return [path for path in ([source] if source.is_file() else visible_entries(source)) if path.is_file() and holds_actions(path)]
+    return [
+        path
+        for path in ([source] if source.is_file() else visible_entries(source))
+        if path.is_file() and holds_actions(path)
+    ]
 
 
 def load_actions(source: Path, videos: Path | None) -> DatasetDict:
     """Columns: `id`, `video` or `features`, `segments` in seconds, `labels`, `duration`, `fps`, `step_seconds`."""
     files = annotation_files(source)
     if not files:
-        raise DataError(f"Found no annotations in {source}: ActivityNet-style JSON, or a table with video, start, end and label.")
+        raise DataError(
+            f"Found no annotations in {source}: ActivityNet-style JSON, or a table with video, start, end and label."
+        )
     if len({split_named(path.stem) for path in files}) < len(files):
         raise DataError(f"Both {files[0]} and {files[1].name} could be the annotations. Give one of them as the data.")
     finder = VideoFinder(videos or files[0].parent, VIDEO_SUFFIXES | {*FEATURE_SUFFIXES, ""})
@@ -105,8 +120,16 @@ def load_actions(source: Path, videos: Path | None) -> DatasetDict:
     faults.report()
     number = Value("float64")
     features = {"id": Value("string"), column: Video(decode=False) if column == "video" else Value("string")}
-    features |= {"segments": List(List(number)), "labels": List(label), "duration": number, "fps": number, "step_seconds": number}
-    return DatasetDict({name: Dataset.from_list(rows, Features(features)) for name, rows in _with_a_train_split(splits).items()})
+    features |= {
+        "segments": List(List(number)),
+        "labels": List(label),
+        "duration": number,
+        "fps": number,
+        "step_seconds": number,
+    }
+    return DatasetDict(
+        {name: Dataset.from_list(rows, Features(features)) for name, rows in _with_a_train_split(splits).items()}
+    )
 
 
 def _with_a_train_split(splits: dict[str, Any]) -> dict[str, Any]:
@@ -152,17 +175,33 @@ def _from_json(path: Path) -> Iterator[Annotated]:
             if not isinstance(segment, list) or len(segment) != 2 or label in (None, ""):
                 raise DataError(f'{place}: each annotation needs a "label" and a "segment" [start, end].')
             if simplified(label) != "ambiguous":
-                entry.actions.append((parse_seconds(segment[0], place), parse_seconds(segment[1], place), str(label).strip()))
-        duration, fps, frames = (parse_seconds(record[key], f"{place}, {key}") if record.get(key) else None for key in ("duration", "fps", "frame"))
+                entry.actions.append(
+                    (parse_seconds(segment[0], place), parse_seconds(segment[1], place), str(label).strip())
+                )
+        duration, fps, frames = (
+            parse_seconds(record[key], f"{place}, {key}") if record.get(key) else None
+            for key in ("duration", "fps", "frame")
+        )
         rate = feature_rates.get(name)
-        entry.facts = {"duration": duration, "fps": fps or (frames / duration if frames and duration else None), "step_seconds": rate and 1 / rate}
+        entry.facts = {
+            "duration": duration,
+            "fps": fps or (frames / duration if frames and duration else None),
+            "step_seconds": rate and 1 / rate,
+        }
         yield entry
 
 
 def _tadtr_feature_rates(annotations: Path) -> dict[str, float]:
     """TadTR keeps each video's `feature_fps` in a second file."""
     for path in visible_entries(annotations.parent):
-        if path.suffix.lower() == ".json" and "info" in path.stem.lower() and '"feature_fps"' in (text := read_text(path)):
+        if (
+            path.suffix.lower() == ".json"
+            and "info" in path.stem.lower()
+            and '"feature_fps"' in (text := read_text(path))
+        ):
             videos = parse_json(text, path)
-            return {name: parse_seconds(_lowered(facts, f"{path}, {name}").get("feature_fps"), f"{path}, {name}") for name, facts in videos.items()}
+            return {
+                name: parse_seconds(_lowered(facts, f"{path}, {name}").get("feature_fps"), f"{path}, {name}")
+                for name, facts in videos.items()
+            }
     return {}

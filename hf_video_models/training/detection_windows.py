@@ -21,7 +21,9 @@ _LEAST_VISIBLE_STEPS = 0.5
 def row_features(row: Any, settings: DetectorSettings) -> Features:
     source = row.get("features")
     if source is None:
-        raise DataError("A detector trains on features. VideoTrainer extracts them; for a plain Trainer, call add_features.")
+        raise DataError(
+            "A detector trains on features. VideoTrainer extracts them; for a plain Trainer, call add_features."
+        )
     if isinstance(source, str | os.PathLike):
         return timed(_cached(source, os.path.exists(source) and os.path.getmtime(source)), settings, row)  # noqa: PTH110, PTH204
     return timed(as_features(source), settings, row)
@@ -46,6 +48,8 @@ def draw_window(
     seen = bounds.clip(0, length)
     whole, visible = bounds[:, 1] - bounds[:, 0], seen[:, 1] - seen[:, 0]
     # However long an action is, half a window of it counts: otherwise it would be taught as background.
-    needed = np.minimum(np.maximum(recipe.least_visible_share * whole, np.minimum(whole, _LEAST_VISIBLE_STEPS)), length / 2)
+    needed = np.minimum(
+        np.maximum(recipe.least_visible_share * whole, np.minimum(whole, _LEAST_VISIBLE_STEPS)), length / 2
+    )
     kept = np.flatnonzero((visible > 0) & (visible >= needed))
     return track.window(start), np.stack([seen.mean(axis=1), visible], axis=1)[kept] / length, kept

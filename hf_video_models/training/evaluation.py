@@ -17,13 +17,13 @@ from ..metrics.temporal_detection_map import TemporalDetectionMAP
 from ..metrics.tracking_success import TrackingSuccess
 from ..models.common.classification import label_scores
 from ..models.common.feature_extraction import extractor_identity
-from ..pipelines.video_classification import clip_part, video_logits
-from ..video.reader import opened
-from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, undecoded, video_name
-from .detection_data import SegmentFaults
-from .detection_windows import row_features
 from ..pipelines.feature_store import source_identity
 from ..pipelines.journal import Journal, Record, Work, journalled
+from ..pipelines.video_classification import clip_part, video_logits
+from ..video.reader import opened
+from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, rows_of, undecoded, video_name
+from .detection_data import SegmentFaults
+from .detection_windows import row_features
 from .label_matching import model_indices
 from .tracking_data import checked_boxes
 
@@ -43,7 +43,7 @@ def evaluate_model(
     was_training = model.training
     model.eval()
     try:
-        results = journalled(iter(dataset), _key, predict(model, processor, indices), journal)
+        results = journalled(rows_of(dataset), _key, predict(model, processor, indices), journal)
         total = len(dataset) if hasattr(dataset, "__len__") else None
         records = list(tqdm(results, total=total, desc="Evaluating", unit="video", disable=not progress, leave=False))
     finally:
@@ -55,7 +55,12 @@ def evaluate_model(
 
 
 def _key(row: Any) -> Any:
-    return [video_name(row), source_identity(row.get("features") or row["video"]), clip_part(row), *(row.get(name) for name in ("label", "labels", "segments", "boxes"))]
+    return [
+        video_name(row),
+        source_identity(row.get("features") or row["video"]),
+        clip_part(row),
+        *(row.get(name) for name in ("label", "labels", "segments", "boxes")),
+    ]
 
 
 def _classify(model: Any, processor: Any, indices: list[int]) -> Work:
@@ -74,7 +79,9 @@ def _classify(model: Any, processor: Any, indices: list[int]) -> Work:
                 raise ValueError(f"{video_name(row)} has no label, so this split cannot be scored.")
             record = {"video": video_name(row), "label": np.take(indices, np.asarray(label, dtype=int)).tolist()}
             is_error = isinstance(logits, Exception)
-            yield record | ({"error": str(logits)} if is_error else {"scores": label_scores(logits, model.config).numpy()})
+            yield record | (
+                {"error": str(logits)} if is_error else {"scores": label_scores(logits, model.config).numpy()}
+            )
 
     return work
 
@@ -94,9 +101,17 @@ def _classification_scores(records: list[Record], config: Any) -> dict[str, Any]
         wrong = np.flatnonzero(is_read & (chosen != truth))
         pairs = Counter(zip(truth[is_read].tolist(), chosen[is_read].tolist(), strict=True))
         details = {
-            "confusion": [{"label": names[true], "predicted": names[guess], "videos": count} for (true, guess), count in sorted(pairs.items())],
+            "confusion": [
+                {"label": names[true], "predicted": names[guess], "videos": count}
+                for (true, guess), count in sorted(pairs.items())
+            ],
             "worst_mistakes": [
-                {"video": records[row]["video"], "label": names[truth[row]], "predicted": names[chosen[row]], "score": float(scores[row].max())}
+                {
+                    "video": records[row]["video"],
+                    "label": names[truth[row]],
+                    "predicted": names[chosen[row]],
+                    "score": float(scores[row].max()),
+                }
                 for row in wrong[np.argsort(likelihoods[wrong], kind="stable")[:_MISTAKES_LISTED]]
             ],
         }
@@ -138,7 +153,9 @@ def _track(model: Any, processor: Any, indices: list[int]) -> Work:
 def _tracking_scores(records: list[Record], config: Any) -> dict[str, Any]:
     columns = {"predictions": "boxes", "references": "truth", "image_sizes": "size"}
     result = TrackingSuccess().compute(**{name: [record[key] for record in records] for name, key in columns.items()})
-    return result | {"per_sequence": dict(zip((record["video"] for record in records), result["per_sequence"], strict=True))}
+    return result | {
+        "per_sequence": dict(zip((record["video"] for record in records), result["per_sequence"], strict=True))
+    }
 
 
 def _detect(model: Any, processor: Any, indices: list[int]) -> Work:
@@ -147,7 +164,10 @@ def _detect(model: Any, processor: Any, indices: list[int]) -> Work:
 
     def predict(row: Any, record: Record) -> None:
         names = [model.config.id2label[indices[label]] for label in row["labels"]]
-        record |= {"truth": [(*segment, name) for segment, name in zip(row["segments"], names, strict=True)], "detections": []}
+        record |= {
+            "truth": [(*segment, name) for segment, name in zip(row["segments"], names, strict=True)],
+            "detections": [],
+        }
         if row.get("features") is None:
             features = processor.features(model, row["video"])
         else:
@@ -165,7 +185,9 @@ def _detection_scores(records: list[Record], config: Any, thresholds: Any = "thu
     references = [[{"start": start, "end": end, "label": label} for start, end, label in video] for video in actions]
     if not any(references):
         raise ValueError("This split has no annotated action, so it cannot be scored.")
-    return TemporalDetectionMAP().compute(predictions=[record["detections"] for record in records], references=references, thresholds=thresholds)
+    return TemporalDetectionMAP().compute(
+        predictions=[record["detections"] for record in records], references=references, thresholds=thresholds
+    )
 
 
 _TASKS: dict[str, tuple[Callable[..., Work], Callable[..., dict[str, Any]]]] = {

@@ -17,7 +17,11 @@ _LABEL_COLUMNS = (*COLUMNS["label"], "cls", "txt")
 
 def find_shards(source: str) -> list[Path]:
     """For a shard, a folder of shards (or of split folders of them), or a pattern."""
-    patterns = [f"{glob.escape(source)}/*", f"{glob.escape(source)}/*/*"] if Path(source).is_dir() else [glob.escape(source), source]
+    patterns = (
+        [f"{glob.escape(source)}/*", f"{glob.escape(source)}/*/*"]
+        if Path(source).is_dir()
+        else [glob.escape(source), source]
+    )
     paths = {Path(name) for pattern in patterns for name in glob.glob(pattern)}  # noqa: PTH207
     return sorted(path for path in paths if path.suffix in _BUILDERS)
 
@@ -47,7 +51,9 @@ def standardised(splits: Any) -> Any:
 def _with_our_columns(split: Any) -> Any:
     features = split.features or split._resolve_features().features
     videos = [name for name, feature in features.items() if isinstance(feature, Video)]
-    videos = videos or [name for name in features if simplified(name) in COLUMNS["video"] or f".{name}" in VIDEO_SUFFIXES]
+    videos = videos or [
+        name for name in features if simplified(name) in COLUMNS["video"] or f".{name}" in VIDEO_SUFFIXES
+    ]
     labels = [name for word in _LABEL_COLUMNS for name in features if simplified(name) == word]
     if not videos or not (labels or "label" in _json_fields(features)):
         raise DataError(f"Expected a column of videos and one of labels, but the data set has {', '.join(features)}.")
@@ -57,7 +63,9 @@ def _with_our_columns(split: Any) -> Any:
         with_label["label"], labels = _json_fields(features)["label"], ["label"]
         split = split.map(lambda record: {"label": record["label"]}, input_columns="json", features=with_label)
     names = {videos[0]: "video", labels[0]: "label"}
-    names |= {name: f"{ours}_seconds" for ours in ("start", "end") for name in features if simplified(name) in COLUMNS[ours]}
+    names |= {
+        name: f"{ours}_seconds" for ours in ("start", "end") for name in features if simplified(name) in COLUMNS[ours]
+    }
     return split.select_columns(list(names)).rename_columns({old: new for old, new in names.items() if old != new})
 
 
@@ -70,7 +78,9 @@ def _with_class_labels(splits: dict[str, Any], is_multi_label: bool) -> dict[str
     def names_in(cell: Any) -> list[str]:
         return [str(name).strip() for name in (cell if is_multi_label else [cell])]
 
-    seen = {name for split in splits.values() for row in split.select_columns("label") for name in names_in(row["label"])}
+    seen = {
+        name for split in splits.values() for row in split.select_columns("label") for name in names_in(row["label"])
+    }
     label = ClassLabel(names=sorted(seen, key=natural_key))
 
     def encoded(cell: Any) -> dict[str, Any]:

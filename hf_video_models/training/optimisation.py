@@ -2,20 +2,18 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 
+from ..extras import require_extra
 from ..models.common.layers import Table
 from ..models.common.linear import Linear
-from ..extras import require_extra
 from .data import CLASSIFICATION, TRACKING
 from .recipes import Recipe
 
 _EMBEDDINGS = re.compile(r"\.(patches|times|class_tokens)\.")
-_WAKING_FACTORS = {"bias_table_rate_factor": 100.0, "embedding_rate_factor": 3.0}
 
 
 def parameter_groups(model: Any, task: str, recipe: Recipe, rate: float, decay: float) -> list[dict[str, Any]]:
@@ -27,7 +25,10 @@ def parameter_groups(model: Any, task: str, recipe: Recipe, rate: float, decay: 
                 decays = recipe.decay_everything or (parameter.ndim > 1 and not isinstance(module, Table))
                 groups[_rate_factor(name, task, recipe), decays].append(parameter)
     ordered = sorted(groups, key=lambda key: (key[0] != 1, key))
-    return [{"params": groups[factor, decays], "lr": rate * factor, "weight_decay": decay * decays} for factor, decays in ordered]
+    return [
+        {"params": groups[factor, decays], "lr": rate * factor, "weight_decay": decay * decays}
+        for factor, decays in ordered
+    ]
 
 
 def _rate_factor(name: str, task: str, recipe: Recipe) -> float:
@@ -40,17 +41,6 @@ def _rate_factor(name: str, task: str, recipe: Recipe) -> float:
     if _EMBEDDINGS.search(name) and recipe.embedding_rate_factor is not None:
         return recipe.embedding_rate_factor
     return recipe.backbone_rate_factor
-
-
-def for_time_blind_start(recipe: Recipe, model: Any) -> Recipe:
-    """A Video Swin inflated from an image model is the same forwards and backwards in time.
-
-    Only its patch kernel and its bias tables can break that symmetry, and at the backbone's rate they do not.
-    """
-    kernel = model.get_input_embeddings().weight
-    is_blind = model.config.model_type == "video_swin" and kernel.shape[2] > 1 and torch.equal(kernel, kernel.flip(2))
-    unset = {name: factor for name, factor in _WAKING_FACTORS.items() if getattr(recipe, name) is None}
-    return replace(recipe, **unset) if recipe.wake_time and is_blind else recipe
 
 
 def stepped_schedule(optimizer: Any, drops: list[int], warmup_steps: int) -> Any:
@@ -71,7 +61,9 @@ def apply_regularisation(model: Any, recipe: Recipe) -> None:
         with torch.device("meta"):
             rebuilt = model.library_class()(model.config)
         for name, module in rebuilt.named_modules():
-            vars(model.get_submodule(name)).update({key: value for key, value in vars(module).items() if key.startswith("drop_rate")})
+            vars(model.get_submodule(name)).update(
+                {key: value for key, value in vars(module).items() if key.startswith("drop_rate")}
+            )
 
 
 def choose_what_learns(model: Any, recipe: Recipe) -> Any:
@@ -81,7 +73,10 @@ def choose_what_learns(model: Any, recipe: Recipe) -> Any:
         model.requires_grad_(recipe.stage != "confidence")
         model.confidence_head.requires_grad_(recipe.stage == "confidence")
         stages = backbone.encoder.stages
-        for part in (backbone.embedder, *(stages if recipe.freeze_backbone else stages[: recipe.frozen_backbone_stages])):
+        for part in (
+            backbone.embedder,
+            *(stages if recipe.freeze_backbone else stages[: recipe.frozen_backbone_stages]),
+        ):
             part.requires_grad_(False)
     elif model.task == CLASSIFICATION and recipe.freeze_backbone:
         model.base_model.requires_grad_(False)
@@ -96,4 +91,6 @@ def _with_lora(model: Any, rank: int) -> Any:
 
     targets = [name for name, module in model.named_modules() if isinstance(module, Linear) and name != "classifier"]
     patches = ["patches"] if any(isinstance(layer, nn.Conv3d) for layer in model.input_layers()) else []
-    return get_peft_model(model, LoraConfig(r=rank, lora_alpha=rank, target_modules=targets, modules_to_save=["classifier", *patches]))
+    return get_peft_model(
+        model, LoraConfig(r=rank, lora_alpha=rank, target_modules=targets, modules_to_save=["classifier", *patches])
+    )

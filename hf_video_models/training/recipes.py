@@ -19,7 +19,6 @@ class Recipe:
     backbone_rate_factor: float = 0.1
     embedding_rate_factor: float | None = None
     bias_table_rate_factor: float | None = None
-    wake_time: bool = False
     decay_everything: bool = False
     momentum: float = 0.9
     nesterov: bool = False
@@ -87,7 +86,9 @@ class Recipe:
         if settings["eval_strategy"] == settings["save_strategy"] != "no":
             settings |= {"load_best_model_at_end": True, "metric_for_best_model": "score"}
         # transformers renamed this switch.
-        switch = "activation_checkpointing" if "activation_checkpointing" in _field_names() else "gradient_checkpointing"
+        switch = (
+            "activation_checkpointing" if "activation_checkpointing" in _field_names() else "gradient_checkpointing"
+        )
         given = {switch if name in _CHECKPOINTING else name: value for name, value in given.items()}
         return TrainingArguments(**settings | given | {"output_dir": str(output_dir)})
 
@@ -128,6 +129,7 @@ def _mtv(epochs: int, rate: float, batch: int, **settings: Any) -> Recipe:
     return Recipe(arguments, **shared | colour | settings)
 
 
+_FEW_CLIPS = Recipe(_arguments(6, 1e-3, 0.02, 4, warmup_steps=0.1, max_grad_norm=1.0))
 _TIMESFORMER = Recipe(
     _arguments(15, 0.005, 1e-4, 64, optim="sgd"),
     backbone_rate_factor=1.0,
@@ -142,7 +144,9 @@ _SWIN_SSV2 = _video_swin(3e-4, 0.05, 0.4, epochs=60)
 
 RECIPES: dict[str, dict[str, Recipe]] = {
     CLASSIFICATION: {
-        "default": Recipe(_arguments(6, 1e-3, 0.02, 4, warmup_steps=0.1, max_grad_norm=1.0), wake_time=True),
+        "default": _FEW_CLIPS,
+        # An image start is the same forwards and backwards in time. Only these weights can break that symmetry.
+        "motion": replace(_FEW_CLIPS, bias_table_rate_factor=100.0, embedding_rate_factor=3.0),
         "timesformer": _TIMESFORMER,
         "timesformer-ssv2": replace(_TIMESFORMER, mirror=0.0),
         "video-swin-tiny": _video_swin(1e-3, 0.02, 0.1, batch=256),
@@ -157,7 +161,9 @@ RECIPES: dict[str, dict[str, Recipe]] = {
         "mtv-ssv2": _mtv(60, 0.2, 256, label_smoothing=0.2, mixup=0.3, rand_augment=(1, 15), mirror=0.0),
     },
     TRACKING: {
-        "default": Recipe(_arguments(10, 1e-4, 1e-5, 8, warmup_steps=0.05, max_grad_norm=0.1), mirror=0.5, greyscale=0.05),
+        "default": Recipe(
+            _arguments(10, 1e-4, 1e-5, 8, warmup_steps=0.05, max_grad_norm=0.1), mirror=0.5, greyscale=0.05
+        ),
         "cswintt": Recipe(
             _arguments(600, 1e-4, 1e-5, 32, max_grad_norm=0.1),
             decay_everything=True,
@@ -170,7 +176,9 @@ RECIPES: dict[str, dict[str, Recipe]] = {
     DETECTION: {
         "default": Recipe(_arguments(60, 2e-4, 1e-4, 8, warmup_steps=0.05, max_grad_norm=0.1)),
         "self-detr": Recipe(
-            _arguments(120, 2e-4, 1e-4, 16, max_grad_norm=0.1, per_device_train_batch_size=16, gradient_accumulation_steps=1),
+            _arguments(
+                120, 2e-4, 1e-4, 16, max_grad_norm=0.1, per_device_train_batch_size=16, gradient_accumulation_steps=1
+            ),
             decay_everything=True,
             rate_drops=(80 / 120, 100 / 120),
             least_visible_share=0.75,

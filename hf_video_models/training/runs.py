@@ -15,10 +15,10 @@ from transformers.utils import logging
 
 from ..checkpoints.assembly import shared_settings
 from ..checkpoints.loading import load_model, model_class_of, replace_labels
-from ..video.outputs import refuse_existing_model, staged_file
 from ..pipelines.video_classification import clip_part
 from ..pipelines.video_collections import process_place, wait_for_all
 from ..video.download import is_url
+from ..video.outputs import refuse_existing_model, staged_file
 from ..video.reader import VideoReader
 from .checkpoint_folders import checkpoint_folders
 from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, load_video_dataset
@@ -96,8 +96,14 @@ def _configured(model: Any, device: str | None, settings: dict[str, Any]) -> tup
     config_settings = taken(model_class.config_class.setting_names())
     network, processor = load_model(model, device=device, **config_settings)
     if network.task == CLASSIFICATION:
-        settings |= {name: config_settings[name] for name in ("drop_path_rate", "label_smoothing") if name in config_settings}
-    agreed = shared_settings(network.config) if config_settings.keys() & {"num_frames", "image_size", "template_size", "search_size"} else {}
+        settings |= {
+            name: config_settings[name] for name in ("drop_path_rate", "label_smoothing") if name in config_settings
+        }
+    agreed = (
+        shared_settings(network.config)
+        if config_settings.keys() & {"num_frames", "image_size", "template_size", "search_size"}
+        else {}
+    )
     return network, processor.replace(**agreed | taken(processor.setting_names()))
 
 
@@ -130,8 +136,15 @@ def _stages(plan: Recipe, task: str, output: Path) -> list[tuple[Recipe, Path]]:
     """A tracker learns boxes, and then for a tenth as long its confidence."""
     if task != TRACKING or plan.stage != "both":
         return [(plan, output)]
-    lengths = {name: math.ceil(plan.arguments[name] * _CONFIDENCE_SHARE) for name in ("num_train_epochs", "max_steps") if name in plan.arguments}
-    return [(replace(plan, stage="boxes"), output), (plan.updated(stage="confidence", **lengths), output / "_confidence-stage")]
+    lengths = {
+        name: math.ceil(plan.arguments[name] * _CONFIDENCE_SHARE)
+        for name in ("num_train_epochs", "max_steps")
+        if name in plan.arguments
+    }
+    return [
+        (replace(plan, stage="boxes"), output),
+        (plan.updated(stage="confidence", **lengths), output / "_confidence-stage"),
+    ]
 
 
 def _claim(output: Path, run: str, folders: list[Path], overwrite: bool, is_resuming: bool) -> None:
@@ -162,7 +175,9 @@ def _readable(dataset: Any, skip: bool, *, keep: bool = False) -> Any:
     def problem(row: dict[str, Any]) -> str | None:
         video = row.get("video") or {"path": row["features"]}
         if not is_small or "features" in row:
-            is_there = video.get("bytes") or is_url(video["path"]) or "::" in video["path"] or Path(video["path"]).exists()
+            is_there = (
+                video.get("bytes") or is_url(video["path"]) or "::" in video["path"] or Path(video["path"]).exists()
+            )
             return None if is_there else f"{video['path']} does not exist."
         try:
             with VideoReader(video) as reader:
@@ -174,7 +189,11 @@ def _readable(dataset: Any, skip: bool, *, keep: bool = False) -> Any:
         return None
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        rows = (dict(zip(batch, values, strict=True)) for batch in dataset.iter(64) for values in zip(*batch.values(), strict=True))
+        rows = (
+            dict(zip(batch, values, strict=True))
+            for batch in dataset.iter(64)
+            for values in zip(*batch.values(), strict=True)
+        )
         problems = list(pool.map(problem, rows) if is_small else map(problem, rows))
     if not (found := list(filter(None, problems))):
         return dataset

@@ -29,6 +29,10 @@ class SeededDraws(torch.utils.data.Dataset, TrainerCallback):
         epoch = int(self._epoch)
         if self._drawn is None or self._drawn[0] != epoch:
             random = np.random.default_rng([self._seed, epoch])
-            self._drawn = epoch, np.resize(random.permutation(self._rows), self._size), random.integers(2**62, size=self._size)
+            self._drawn = (
+                epoch,
+                np.resize(random.permutation(self._rows), self._size),
+                random.integers(2**62, size=self._size),
+            )
         _, rows, seeds = self._drawn
         return {**self.dataset[int(rows[index])], "seed": int(seeds[index])}

@@ -74,7 +74,9 @@ def _columns_of(names: Iterable[str], place: object) -> dict[str, str]:
     names = list(names)
     found = {}
     for column, spellings in COLUMNS.items():
-        if best := next(filter(None, ([name for name in names if simplified(name) == word] for word in spellings)), None):
+        if best := next(
+            filter(None, ([name for name in names if simplified(name) == word] for word in spellings)), None
+        ):
             if len(best) > 1:
                 raise DataError(f"{place} has {len(best)} columns named {best[0]!r}. Keep one.")
             found[column] = best[0]
@@ -85,7 +87,8 @@ def read_table(path: Path, required: Collection[str]) -> list[Row] | None:
     """The rows of a CSV or JSON Lines file, or None if no header names the required columns."""
     text = read_text(path)
     if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return list(_json_rows(path, text, required))
+        first = next(_json_rows(path, text, ()), None)
+        return list(_json_rows(path, text, required)) if first and set(required) <= first.keys() else None
     try:
         for delimiter in ",;\t|":
             lines = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)

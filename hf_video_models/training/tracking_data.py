@@ -44,7 +44,9 @@ def load_sequences(source: Path) -> DatasetDict:
             splits["test" if path.parent.name in lasot_tests else named].append(_sequence(path.absolute(), boxes))
     if not splits:
         raise DataError(f"Found no groundtruth.txt with boxes in {source}.")
-    return DatasetDict({name: Dataset.from_list(rows).cast_column("video", Video(decode=False)) for name, rows in splits.items()})
+    return DatasetDict(
+        {name: Dataset.from_list(rows).cast_column("video", Video(decode=False)) for name, rows in splits.items()}
+    )
 
 
 def read_boxes(path: Path) -> np.ndarray:
@@ -55,7 +57,11 @@ def read_boxes(path: Path) -> np.ndarray:
             continue
         cells = re.split(r"[\s;|]+", line)
         # Where something else separates four cells, a comma in one is a decimal comma.
-        cells = [cell.strip(",").replace(",", ".") for cell in cells] if len(cells) in (4, 8) else re.split(r"[\s,;|]+", line)
+        cells = (
+            [cell.strip(",").replace(",", ".") for cell in cells]
+            if len(cells) in (4, 8)
+            else re.split(r"[\s,;|]+", line)
+        )
         try:
             values = [float(cell) for cell in cells]
         except ValueError:
@@ -83,8 +89,12 @@ def _sequence(truth: Path, boxes: np.ndarray) -> dict[str, Any]:
     videos = [path for path in visible_entries(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
     plain = [path for path in videos if path.stem.lower() in ("video", folder.name.lower())]
     if len(plain or videos) > 1:
-        raise DataError(f"{folder} holds several videos. Keep one there, or name the right one video{videos[0].suffix}.")
-    video = next(iter(plain or videos), None) or next((folder / name for name in ("img", "color") if (folder / name).is_dir()), folder)
+        raise DataError(
+            f"{folder} holds several videos. Keep one there, or name the right one video{videos[0].suffix}."
+        )
+    video = next(iter(plain or videos), None) or next(
+        (folder / name for name in ("img", "color") if (folder / name).is_dir()), folder
+    )
     first_frame, is_part, key = 0, False, folder.name.lower()
     if video.name == "img" and "rect" in truth.name:
         is_part = key in _OTB_FIRST_FRAMES and len(numbered_pictures(video)) > len(boxes)
@@ -100,7 +110,9 @@ def checked_boxes(row: Any, num_frames: int) -> np.ndarray:
     boxes, available = np.array(row["boxes"], dtype=float).reshape(-1, 4), num_frames - row.get("first_frame", 0)
     name = row.get("name", "A sequence")
     if len(boxes) > available or (len(boxes) < available and not row.get("is_part")):
-        raise DataError(f"{name} has {available} frames but {len(boxes)} boxes. Write 0,0,0,0 for a frame without the target.")
+        raise DataError(
+            f"{name} has {available} frames but {len(boxes)} boxes. Write 0,0,0,0 for a frame without the target."
+        )
     if not (boxes[:, 2:] > 0).all(axis=1).any():
         raise DataError(f"{name} has no frame in which the target is visible.")
     return boxes

@@ -20,10 +20,10 @@ from ..models.self_detr.self_feedback import attention_diversity
 from .cached_features import CachedClips, add_features
 from .checkpoint_folders import last_whole_checkpoint
 from .collator import VideoCollator
-from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, undecoded
+from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, rows_of, undecoded
 from .evaluation import MAIN_SCORES, evaluate_model
 from .label_matching import model_indices
-from .optimisation import apply_regularisation, choose_what_learns, for_time_blind_start, parameter_groups, stepped_schedule
+from .optimisation import apply_regularisation, choose_what_learns, parameter_groups, stepped_schedule
 from .recipes import Recipe, recipe_for
 from .seeded_draws import SeededDraws
 
@@ -60,30 +60,47 @@ class VideoTrainer(Trainer):
         names, has_lists = label_column(eval_dataset if train_dataset is None else train_dataset)
         self._label_indices = None if self.task == TRACKING else _indices_or_adopt(names, model.config)
         self.recipe = _safe_for_labels(recipe_for(self.task, recipe), model.config)
-        args = copy.copy(args or self.recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None))
+        args = copy.copy(
+            args or self.recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None)
+        )
         args.remove_unused_columns, args.label_names = False, ["labels"]
         if self.task == CLASSIFICATION:  # the stock pipeline will ask for the model's frame count
             processor = processor.replace(num_frames=model.config.num_frames)
         if self.task == CLASSIFICATION and has_lists and names:
             model.config.problem_type = "multi_label_classification"
-        collator = VideoCollator(processor, training=False, recipe=self.recipe, num_labels=model.config.num_labels, label_indices=self._label_indices)
+        collator = VideoCollator(
+            processor,
+            training=False,
+            recipe=self.recipe,
+            num_labels=model.config.num_labels,
+            label_indices=self._label_indices,
+        )
         if self.task == CLASSIFICATION:
-            self.recipe = for_time_blind_start(self.recipe, model)
             apply_regularisation(model, self.recipe)
         self._class_weights = self._weights_for(train_dataset, model.config)
         self._diversities: dict[str, list[float]] = defaultdict(list)
-        self._uses_own_metrics = kwargs.get("compute_metrics") is None and isinstance(data_collator or collator, VideoCollator)
+        self._uses_own_metrics = kwargs.get("compute_metrics") is None and isinstance(
+            data_collator or collator, VideoCollator
+        )
         self._collator = collator
         if train_dataset is not None and not hasattr(train_dataset, "__len__"):
             args.accelerator_config = replace(args.accelerator_config, dispatch_batches=False)
-        super().__init__(choose_what_learns(model, self.recipe), args, data_collator or collator, train_dataset, eval_dataset, processor, **kwargs)
+        super().__init__(
+            choose_what_learns(model, self.recipe),
+            args,
+            data_collator or collator,
+            train_dataset,
+            eval_dataset,
+            processor,
+            **kwargs,
+        )
         self._prepared: dict[int, Any] = {}
 
     def _weights_for(self, dataset: Any, config: Any) -> torch.Tensor | None:
         weights = self.recipe.class_weights
         if weights != "balanced":
             return None if weights is None else torch.tensor(weights, dtype=torch.float32)
-        rows = dataset.select_columns("label") if hasattr(dataset, "select_columns") else dataset
+        rows = dataset.select_columns("label") if hasattr(dataset, "select_columns") else rows_of(dataset)
         labels = [np.atleast_1d(row["label"]).astype(int) for row in rows]
         counts = np.bincount(np.take(self._label_indices, np.concatenate(labels)), minlength=config.num_labels)
         if config.problem_type == "multi_label_classification":
@@ -94,11 +111,16 @@ class VideoTrainer(Trainer):
         """The data set with whatever a frozen backbone makes of it."""
         key = 2 * id(dataset) + training
         if key not in self._prepared:
-            ready, cache_dir = undecoded(dataset), Path(self.args.output_dir, "_features")  # Trainer uploads no name that starts so
+            ready, cache_dir = (
+                undecoded(dataset),
+                Path(self.args.output_dir, "_features"),
+            )  # Trainer uploads no name that starts so
             if self.task == DETECTION:
                 ready = add_features(ready, self.model, self.processing_class, cache_dir)
             elif self.task == CLASSIFICATION and self.recipe.freeze_backbone and hasattr(dataset, "__len__"):
-                ready = CachedClips(ready, self.model, self._collator, max(self.recipe.cached_clips * training, 1), cache_dir)
+                ready = CachedClips(
+                    ready, self.model, self._collator, max(self.recipe.cached_clips * training, 1), cache_dir
+                )
             self._prepared[key] = dataset, ready  # holding the original keeps its id from being reused
         return self._prepared[key][1]
 
@@ -113,7 +135,9 @@ class VideoTrainer(Trainer):
         if self.task == DETECTION:
             settings = self.processing_class.settings()
             hop = settings.window_steps * (1 - self.recipe.training_overlap)
-            spare = [0 if settings.resize_steps else max(row["num_steps"] - settings.window_steps, 0) for row in dataset]
+            spare = [
+                0 if settings.resize_steps else max(row["num_steps"] - settings.window_steps, 0) for row in dataset
+            ]
             rows = np.repeat(rows, 1 + np.ceil(np.divide(spare, max(hop, 1))).astype(int))
         self.remove_callback(SeededDraws)
         draws = SeededDraws(dataset, rows, self.recipe.samples_per_epoch if self.task == TRACKING else len(rows), seed)
@@ -123,7 +147,9 @@ class VideoTrainer(Trainer):
     def _loader(self, dataset: Any, collator: Any) -> Any:
         own_collator, self.data_collator = self.data_collator, collator
         try:
-            return self._get_dataloader(dataset, "Training", self._train_batch_size, torch.utils.data.SequentialSampler, is_training=True)
+            return self._get_dataloader(
+                dataset, "Training", self._train_batch_size, torch.utils.data.SequentialSampler, is_training=True
+            )
         finally:
             self.data_collator = own_collator
 
@@ -141,7 +167,9 @@ class VideoTrainer(Trainer):
     def create_optimizer(self, model: Any = None) -> Any:
         if self.optimizer is None:
             model = self.model if model is None else model
-            optimizer_class, options = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(self.args, model)
+            optimizer_class, options = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(
+                self.args, model
+            )
             if optimizer_class is torch.optim.SGD:
                 options = {"momentum": self.recipe.momentum, "nesterov": self.recipe.nesterov} | options
             groups = parameter_groups(model, self.task, self.recipe, self.args.learning_rate, self.args.weight_decay)
@@ -151,7 +179,9 @@ class VideoTrainer(Trainer):
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
         if self.lr_scheduler is None and self.recipe.rate_drops:
             drops = [round(share * num_training_steps) for share in self.recipe.rate_drops]
-            self.lr_scheduler = stepped_schedule(optimizer or self.optimizer, drops, self.args.get_warmup_steps(num_training_steps))
+            self.lr_scheduler = stepped_schedule(
+                optimizer or self.optimizer, drops, self.args.get_warmup_steps(num_training_steps)
+            )
             self._created_lr_scheduler = True
         return super().create_scheduler(num_training_steps, optimizer)
 
@@ -164,12 +194,18 @@ class VideoTrainer(Trainer):
     def compute_loss(self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any) -> Any:
         if self._class_weights is not None:
             outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
-            loss = classification_loss(outputs.logits, inputs["labels"], self.model.config, self._class_weights.to(outputs.logits.device))
+            loss = classification_loss(
+                outputs.logits, inputs["labels"], self.model.config, self._class_weights.to(outputs.logits.device)
+            )
         else:
             watches = self.task == DETECTION and model.training and self.state.global_step % _DIVERSITY_EVERY_STEPS == 0
-            loss, outputs = super().compute_loss(model, inputs | ({"output_attentions": True} if watches else {}), True, **kwargs)
+            loss, outputs = super().compute_loss(
+                model, inputs | ({"output_attentions": True} if watches else {}), True, **kwargs
+            )
             for stack, name in (("encoder", "attentions"), ("decoder", "decoder_attentions")) if watches else ():
-                self._diversities[f"{stack}_diversity"].append(float(attention_diversity(outputs[name][-1].detach().float().mean(1)).mean()))
+                self._diversities[f"{stack}_diversity"].append(
+                    float(attention_diversity(outputs[name][-1].detach().float().mean(1)).mean())
+                )
         return (loss, outputs) if return_outputs else loss
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
@@ -178,13 +214,20 @@ class VideoTrainer(Trainer):
             self._diversities.clear()
         super().log(logs, *args, **kwargs)
 
-    def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> dict[str, float]:
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
         dataset = self._chosen(eval_dataset)
         if isinstance(dataset, dict) or dataset is None or not self._uses_own_metrics:
             return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
         ready = self._ready(dataset, training=False)
         with self.accelerator.autocast():
-            result = evaluate_model(self._whole_model(), self.processing_class, ready, progress=not self.args.disable_tqdm and self.is_world_process_zero())
+            result = evaluate_model(
+                self._whole_model(),
+                self.processing_class,
+                ready,
+                progress=not self.args.disable_tqdm and self.is_world_process_zero(),
+            )
         for error in result["unreadable"]:
             logger.warning(f"Counted as wrong: {error}")
         scores = {name: value for name, value in result.items() if isinstance(value, float)}
@@ -198,7 +241,9 @@ class VideoTrainer(Trainer):
         """Sharded processes must all run in step, which videos of unequal length do not, so each gets a full copy."""
         if not any(hasattr(parameter, "full_tensor") for parameter in self.model.parameters()):
             return self.model
-        weights = {name: getattr(tensor, "full_tensor", tensor.clone)() for name, tensor in self.model.state_dict().items()}
+        weights = {
+            name: getattr(tensor, "full_tensor", tensor.clone)() for name, tensor in self.model.state_dict().items()
+        }
         with torch.device("meta"):
             whole = self.model.library_class()(copy.deepcopy(self.model.config))
         whole.load_state_dict(weights, assign=True)
@@ -208,7 +253,9 @@ class VideoTrainer(Trainer):
         """The validation scores of the weights that the model holds now, if they were measured."""
         is_best = self.args.load_best_model_at_end and self.state.best_global_step and not self.is_in_train
         step = self.state.best_global_step if is_best else self.state.global_step
-        logged = next((entry for entry in self.state.log_history if entry["step"] == step and "eval_score" in entry), {})
+        logged = next(
+            (entry for entry in self.state.log_history if entry["step"] == step and "eval_score" in entry), {}
+        )
         measured = {name.removeprefix("eval_"): value for name, value in logged.items() if name.startswith("eval_")}
         return {name: value for name, value in measured.items() if name != "score"}
 
@@ -218,7 +265,9 @@ class VideoTrainer(Trainer):
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         if self.is_world_process_zero():
             Path(self.args.output_dir).mkdir(parents=True, exist_ok=True)
-            build_card(self.model, self.processing_class, **self._card_facts()).save(Path(self.args.output_dir, "README.md"))
+            build_card(self.model, self.processing_class, **self._card_facts()).save(
+                Path(self.args.output_dir, "README.md")
+            )
 
     @without_weight_bars()
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
@@ -236,7 +285,11 @@ class VideoTrainer(Trainer):
 
 def _indices_or_adopt(names: list[str] | None, config: Any) -> list[int]:
     """A head whose labels are only numbered takes the data's names, if there are as many."""
-    if names and len(names) == config.num_labels and all(name == f"LABEL_{index}" for index, name in config.id2label.items()):
+    if (
+        names
+        and len(names) == config.num_labels
+        and all(name == f"LABEL_{index}" for index, name in config.id2label.items())
+    ):
         config.update(label_settings(names))
     return model_indices(names, config)
 

@@ -26,7 +26,9 @@ def triplet_frames(visible: np.ndarray, random: np.random.Generator) -> tuple[in
     search = int(random.choice(visible))
     distances = np.abs(visible - search)
     template = int(random.choice(visible[distances >= min(_TEMPLATE_GAP, distances.max() / 2)]))
-    is_between = (np.sign(visible - search) == np.sign(template - search)) & (distances <= min(_ONLINE_REACH, abs(template - search)))
+    is_between = (np.sign(visible - search) == np.sign(template - search)) & (
+        distances <= min(_ONLINE_REACH, abs(template - search))
+    )
     return template, int(random.choice(visible[is_between])) if is_between.any() else template, search
 
 
@@ -45,7 +47,9 @@ def draw_triplet(
         crops.append(_search_crop(target, frames[2], processor.search_factor, recipe, random))
         labels = list(crops[2].to_fractions(target))
         if is_negative:
-            frames[2], crops[2] = _without_target(reader, np.flatnonzero(~is_visible) + first, others, frames[2], crops[2], random)
+            frames[2], crops[2] = _without_target(
+                reader, np.flatnonzero(~is_visible) + first, others, frames[2], crops[2], random
+            )
 
     is_grey, is_mirrored = random.random(2) < (recipe.greyscale, recipe.mirror)
     sample = {}
@@ -59,10 +63,14 @@ def draw_triplet(
             levels, mask = levels.flip(-1), mask.flip(-1)
             labels[0] = 1 - labels[0] if role == "search" else labels[0]
         sample |= {role: normalise(levels, processor), f"{role}_mask": mask}
-    return sample | {"labels": torch.tensor(labels + [float(not is_negative)] * (recipe.stage == "confidence"), dtype=torch.float32)}
+    return sample | {
+        "labels": torch.tensor(labels + [float(not is_negative)] * (recipe.stage == "confidence"), dtype=torch.float32)
+    }
 
 
-def _search_crop(box: np.ndarray, frame: torch.Tensor, factor: float, recipe: Recipe, random: np.random.Generator) -> Crop:
+def _search_crop(
+    box: np.ndarray, frame: torch.Tensor, factor: float, recipe: Recipe, random: np.random.Generator
+) -> Crop:
     """A crop that is nothing but padding is drawn again."""
     for _ in range(_REDRAWS):
         size = box[2:] * np.exp(recipe.scale_jitter * random.standard_normal(2))
@@ -75,7 +83,12 @@ def _search_crop(box: np.ndarray, frame: torch.Tensor, factor: float, recipe: Re
 
 
 def _without_target(
-    reader: VideoReader, absent: np.ndarray, others: list[Any], frame: torch.Tensor, crop: Crop, random: np.random.Generator
+    reader: VideoReader,
+    absent: np.ndarray,
+    others: list[Any],
+    frame: torch.Tensor,
+    crop: Crop,
+    random: np.random.Generator,
 ) -> tuple[torch.Tensor, Crop]:
     """A frame in which the target is absent, else one of another video, else a place well beside the target."""
     if len(absent):
@@ -84,6 +97,8 @@ def _without_target(
         with opened(others[random.integers(len(others))]["video"]) as other:
             frame = other.frames_at([random.integers(len(other))])[0]
     else:
-        return frame, Crop(crop.centre_x + math.copysign(crop.side, frame.shape[2] / 2 - crop.centre_x), crop.centre_y, crop.side)
+        return frame, Crop(
+            crop.centre_x + math.copysign(crop.side, frame.shape[2] / 2 - crop.centre_x), crop.centre_y, crop.side
+        )
     height, width = frame.shape[1:]
     return frame, Crop(width / 2, height / 2, crop.side)

@@ -31,7 +31,11 @@ class VideoFinder:
         # ActivityNet's files have a prefix that its annotations leave out.
         candidates = self._by_name.get(wanted.name) or self._by_name.get(f"v_{wanted.name}", [])
         if len(wanted.parts) > 1:
-            candidates = [path for path in candidates if _folded(path.parent.name) == wanted.parent.name or path.parent == self.root]
+            candidates = [
+                path
+                for path in candidates
+                if _folded(path.parent.name) == wanted.parent.name or path.parent == self.root
+            ]
         if len(candidates) > 1:
             raise DataError(f"{name!r} could be {candidates[0]} or {candidates[1]}. Give its path from {self.root}.")
         return str(candidates[0]) if candidates else None

@@ -37,7 +37,9 @@ class Display:
             frame = self._top_field(frame)
         # The conversion follows the frame's own colour matrix and range.
         is_hdr = frame.color_trc in (PQ, HLG)
-        rgb = self._reformatter.reformat(frame, self._stored_width, self._stored_height, "rgb48le" if is_hdr else "rgb24")
+        rgb = self._reformatter.reformat(
+            frame, self._stored_width, self._stored_height, "rgb48le" if is_hdr else "rgb24"
+        )
         picture = torch.from_numpy(tone_mapped(rgb.to_ndarray(), frame.color_trc) if is_hdr else rgb.to_ndarray())
         if rgb is frame:
             picture = picture.clone()  # the decoder may still refer to this buffer
@@ -52,7 +54,9 @@ class Display:
         layout = (frame.width, frame.height, frame.format.name)
         if layout not in self._field_filters:
             graph = self._field_filters[layout] = Graph()
-            source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
+            source = graph.add_buffer(
+                width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
+            )
             graph.link_nodes(source, graph.add("field", "top"), graph.add("buffersink")).configure()
         self._field_filters[layout].vpush(frame)
         return self._field_filters[layout].vpull()

@@ -28,7 +28,9 @@ def download(url: str, file: IO[bytes], *, progress_label: str | None = None) ->
         with urlopen(Request(url, headers={"User-Agent": "hf-video-models"}), timeout=MAX_SILENCE_SECONDS) as response:
             promised = response.length or 0
             require_within("its size in bytes", promised, MAX_DOWNLOAD_BYTES)
-            with tqdm(total=promised or None, desc=progress_label, unit="B", unit_scale=True, disable=not progress_label) as bar:
+            with tqdm(
+                total=promised or None, desc=progress_label, unit="B", unit_scale=True, disable=not progress_label
+            ) as bar:
                 while block := response.read1(1 << 20):
                     received += file.write(block)
                     bar.update(len(block))

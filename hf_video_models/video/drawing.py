@@ -28,7 +28,9 @@ def draw_boxes(frame: torch.Tensor, results: Sequence[dict[str, Any]]) -> torch.
 def draw_heat(frames: torch.Tensor, heat: torch.Tensor, least_side: int = 224) -> torch.Tensor:
     """Frames (frames, 3, height, width), dimmed where `heat` (frames, height, width) is low and lit where it is high."""
     scale = max(1, -(-least_side // min(frames.shape[-2:])))
-    layers = functional.interpolate(torch.cat([frames.float(), heat[:, None]], dim=1), scale_factor=scale, mode="bilinear")
+    layers = functional.interpolate(
+        torch.cat([frames.float(), heat[:, None]], dim=1), scale_factor=scale, mode="bilinear"
+    )
     level = (layers[:, 3:] / layers[:, 3:].max().clamp(min=1e-12)).clamp(0, 1)
     glow = torch.cat([torch.ones_like(level), level, torch.zeros_like(level)], dim=1) * 255
     return torch.lerp(layers[:, :3] * (0.55 + 0.45 * level), glow, 0.55 * level).round().to(torch.uint8)

@@ -37,7 +37,9 @@ def refuse_existing_model(folder: str | os.PathLike, overwrite: bool) -> None:
     if Path(folder).is_file():
         raise NotADirectoryError(f"{folder} is a file; a model needs a folder.")
     if not overwrite and Path(folder, CONFIG_NAME).exists():
-        raise FileExistsError(f"{folder} already holds a model. Choose another folder, or pass --overwrite (overwrite=True).")
+        raise FileExistsError(
+            f"{folder} already holds a model. Choose another folder, or pass --overwrite (overwrite=True)."
+        )
 
 
 @contextmanager

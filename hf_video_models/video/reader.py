@@ -88,11 +88,15 @@ class VideoReader:
         """Seconds from the first frame, as float64."""
         return torch.from_numpy(self._source.timestamps[self._checked(indices)])
 
-    def frames_between(self, start_seconds: float | None = None, end_seconds: float | None = None, start_frame: int | None = None) -> range:
+    def frames_between(
+        self, start_seconds: float | None = None, end_seconds: float | None = None, start_frame: int | None = None
+    ) -> range:
         """The indices of the frames that are on screen at some time from the start up to the end."""
         if start_frame is not None:
             if start_seconds is not None or not 0 <= start_frame < len(self):
-                raise ValueError(f"Give either a start time or a start frame from 0 to {len(self) - 1}, got {start_frame}.")
+                raise ValueError(
+                    f"Give either a start time or a start frame from 0 to {len(self) - 1}, got {start_frame}."
+                )
             start_seconds = float(self._source.timestamps[start_frame])
         start = start_seconds or 0.0
         end = float("inf") if end_seconds is None else end_seconds
@@ -100,7 +104,9 @@ class VideoReader:
             raise ValueError(f"Expected 0 <= start < end, got start {start:g} s and end {end:g} s.")
         if start >= self.duration_seconds:
             raise VideoError.of(self.name, f"it lasts {self.duration_seconds:g} s, but the start is {start:g} s")
-        first, stop = np.searchsorted(self._source.timestamps, [start + _CLOCK_SLACK_SECONDS, end - _CLOCK_SLACK_SECONDS])
+        first, stop = np.searchsorted(
+            self._source.timestamps, [start + _CLOCK_SLACK_SECONDS, end - _CLOCK_SLACK_SECONDS]
+        )
         return range(first - 1, max(stop, first))
 
     def _read(self, indices: Indices) -> Iterator[torch.Tensor]:

@@ -14,14 +14,20 @@ _TICK = Fraction(1, 90_000)
 _BT709 = 1
 
 
-def write_video(path: str | os.PathLike, frames: Iterable[torch.Tensor | tuple[torch.Tensor, float]], fps: float) -> None:
+def write_video(
+    path: str | os.PathLike, frames: Iterable[torch.Tensor | tuple[torch.Tensor, float]], fps: float
+) -> None:
     """Frames are uint8 (3, height, width), each alone or with its time in seconds."""
     suffix = Path(path).suffix.lower()
     if suffix not in _CODECS:
         raise ValueError(f"A video's name ends in one of {', '.join(_CODECS)}, not {suffix!r}.")
     options = {"movflags": "+faststart"} if suffix in (".mp4", ".m4v", ".mov") else {}
     with av.open(f"file:{path}", "w", container_options=options) as container:
-        speed = {"preset": "veryfast", "crf": "20"} if suffix != ".webm" else {"deadline": "realtime", "cpu-used": "8", "crf": "28"}
+        speed = (
+            {"preset": "veryfast", "crf": "20"}
+            if suffix != ".webm"
+            else {"deadline": "realtime", "cpu-used": "8", "crf": "28"}
+        )
         stream = container.add_stream(_CODECS[suffix], Fraction(fps).limit_denominator(1001), speed)
         assert isinstance(stream, av.VideoStream)
         stream.pix_fmt, stream.codec_context.time_base, stream.codec_context.colorspace = "yuv420p", _TICK, _BT709

@@ -61,7 +61,11 @@ def test_from_nothing_to_a_label_in_one_command(mirror, video):
 def test_a_cut_or_corrupted_download_fails_and_then_succeeds(mirror, monkeypatch):
     whole = mirror.files[FILE]
     flipped = whole[:50_000] + bytes([whole[50_000] ^ 1]) + whole[50_001:]
-    for content, promised, cause in [(whole[:999], len(whole), "stopped after 999"), (whole[:999], 999, "Cannot read"), (flipped, len(whole), "corrupted")]:
+    for content, promised, cause in [
+        (whole[:999], len(whole), "stopped after 999"),
+        (whole[:999], 999, "Cannot read"),
+        (flipped, len(whole), "corrupted"),
+    ]:
         mirror.files[FILE], mirror.promised[FILE] = content, promised
         with pytest.raises((OSError, ValueError), match=cause):
             pretrained(NAME)

@@ -35,7 +35,9 @@ def untold_settings(name, settings):
 def test_logits_equal_the_authors(name, tmp_path):
     case = load_case(name)
     settings = case["settings"]
-    folder = convert_checkpoint(write_case(case, tmp_path / "file"), tmp_path / "model", **untold_settings(name, settings))
+    folder = convert_checkpoint(
+        write_case(case, tmp_path / "file"), tmp_path / "model", **untold_settings(name, settings)
+    )
     model = AutoModelForVideoClassification.from_pretrained(folder)
     labels = torch.tensor(settings["labels"]) if "labels" in settings else None
     with torch.no_grad():

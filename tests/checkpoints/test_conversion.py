@@ -29,9 +29,20 @@ class Settings(dict):
 @pytest.mark.parametrize("wrapper", ["state_dict", "model_state", "model", "net"])
 def test_foreign_objects_are_skipped_and_never_run(wrapper, options):
     weights = official_swin(5)
-    foreign = [Payload(), Namespace(a=np.ones(3)), Settings(b={1, 2}), defaultdict(list, c=[1]), torch.float16, Path("x")]
+    foreign = [
+        Payload(),
+        Namespace(a=np.ones(3)),
+        Settings(b={1, 2}),
+        defaultdict(list, c=[1]),
+        torch.float16,
+        Path("x"),
+    ]
     meta = {"config": "dict(type='SampleFrames', clip_len=16, frame_interval=4)"}
-    torch.save({wrapper: {f"module.{name}": tensor for name, tensor in weights.items()}, "hub": foreign, "meta": meta}, "file", **options)
+    torch.save(
+        {wrapper: {f"module.{name}": tensor for name, tensor in weights.items()}, "hub": foreign, "meta": meta},
+        "file",
+        **options,
+    )
     model, processor = load_model(convert_checkpoint("file", "model"))
     assert not Path("code-ran").exists()
     assert torch.equal(model.classifier.weight, weights["cls_head.fc_cls.weight"])
@@ -62,16 +73,23 @@ def test_every_tensor_is_accounted_for(change, message):
 
 
 def test_labels_settings_and_overwriting(server):
-    save_file({name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in official_swin(2).items()}, "file")
+    save_file(
+        {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in official_swin(2).items()},
+        "file",
+    )
     server.files["weights"] = Path("file").read_bytes()
     Path("names.txt").write_text("\ufeffrun\r\n\r\nwalk \r\n")
-    model, processor = load_model(convert_checkpoint(f"{server.url}/weights", "model", labels="names.txt", num_frames=4, paper_clips=2))
+    model, processor = load_model(
+        convert_checkpoint(f"{server.url}/weights", "model", labels="names.txt", num_frames=4, paper_clips=2)
+    )
     assert (model.config.label2id, processor.num_frames, processor.paper_clips) == ({"run": 0, "walk": 1}, 4, 2)
     with pytest.raises(FileExistsError, match="already holds a model"):
         convert_checkpoint("file", "model")
     with pytest.raises(ValueError, match="2 classes, but 400 labels"):
         convert_checkpoint("file", "model", labels="kinetics-400", overwrite=True)
-    assert load_model(convert_checkpoint("file", "model", labels=["a", "b"], overwrite=True))[0].config.id2label[1] == "b"
+    assert (
+        load_model(convert_checkpoint("file", "model", labels=["a", "b"], overwrite=True))[0].config.id2label[1] == "b"
+    )
 
 
 def test_files_that_are_no_checkpoints():
@@ -88,23 +106,39 @@ def test_flax_files(wrapper):
     def array(dtype, data):
         return msgpack.ExtType(1, msgpack.packb(([2], dtype, data)))
 
-    tree = {"a": {"kernel": array("float32", np.float32([1, 2]).tobytes()), "bias": array("bfloat16", b"\x80\x3f\x00\x40")}}
+    tree = {
+        "a": {"kernel": array("float32", np.float32([1, 2]).tobytes()), "bias": array("bfloat16", b"\x80\x3f\x00\x40")}
+    }
     for key in reversed(wrapper):
         tree = {key: tree}
     moments = {"a": {"kernel": msgpack.ExtType(1, b"never decoded")}}
     tree.setdefault("optimizer", {})["state"], tree["opt_state"], tree["global_step"] = moments, moments, 7
     Path("file").write_bytes(msgpack.packb(tree))
-    assert {name: tensor.tolist() for name, tensor in read_checkpoint(Path("file")).tensors.items()} == {"a/kernel": [1, 2], "a/bias": [1, 2]}
+    assert {name: tensor.tolist() for name, tensor in read_checkpoint(Path("file")).tensors.items()} == {
+        "a/kernel": [1, 2],
+        "a/bias": [1, 2],
+    }
 
 
 @needs_shared
 def test_the_authors_preprocessing_comes_along():
     case = load_case("timesformer_tiny_divided")
     case["checkpoint"]["extras"]["cfg"] = case["checkpoint"]["extras"]["cfg"].replace("kinetics", "ssv2")
-    model, processor = load_model(convert_checkpoint(write_case(case, "file"), "model", num_attention_heads=3, num_frames=8))
-    assert (processor.sampling, processor.channel_order, processor.image_std[0], model.config.num_frames) == ("segments", "bgr", 0.225, 8)
+    model, processor = load_model(
+        convert_checkpoint(write_case(case, "file"), "model", num_attention_heads=3, num_frames=8)
+    )
+    assert (processor.sampling, processor.channel_order, processor.image_std[0], model.config.num_frames) == (
+        "segments",
+        "bgr",
+        0.225,
+        8,
+    )
     with pytest.raises(CheckpointError, match="set num_attention_heads"):
         convert_checkpoint("file", "other")
     names = ["cup", "pan", "tap", "egg", "take", "wash", "cut"]
-    model, _ = load_model(convert_checkpoint(write_case(load_case("mtv_tiny_multihead"), "flax"), "kitchen", head_sizes=[4, 3], labels=names))
+    model, _ = load_model(
+        convert_checkpoint(
+            write_case(load_case("mtv_tiny_multihead"), "flax"), "kitchen", head_sizes=[4, 3], labels=names
+        )
+    )
     assert model.config.id2label[1 * 3 + 1] == "wash pan"

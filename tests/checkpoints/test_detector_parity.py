@@ -29,13 +29,18 @@ def test_outputs_equal_the_authors(name, tmp_path):
         checkpoint["model"][copy] = checkpoint["model"][original]
     torch.save(checkpoint, tmp_path / "file")
     heads = {} if settings["nheads"] == 8 else {"num_attention_heads": settings["nheads"]}
-    model = AutoModelForTemporalActionDetection.from_pretrained(convert_checkpoint(tmp_path / "file", tmp_path / "model", **heads))
+    model = AutoModelForTemporalActionDetection.from_pretrained(
+        convert_checkpoint(tmp_path / "file", tmp_path / "model", **heads)
+    )
 
     features = case_inputs(case)["features"].mT
     mask = torch.arange(features.shape[1]) < torch.tensor(settings["lengths"])[:, None]
     inputs = {"features": features * mask[..., None], "attention_mask": mask}
     labels = [
-        {"class_labels": torch.tensor(target["labels"]).long(), "segments": torch.tensor(target["segments"]).view(-1, 2)}
+        {
+            "class_labels": torch.tensor(target["labels"]).long(),
+            "segments": torch.tensor(target["segments"]).view(-1, 2),
+        }
         for target in settings["targets"]
     ]
     output = model(**inputs, labels=labels, output_attentions=True)
@@ -52,7 +57,9 @@ def test_outputs_equal_the_authors(name, tmp_path):
 
     decoded = model.base_model(**inputs)
     assert_near(decoded.layer_segments[:-1], expected["auxiliary_segments"], 1e-5)
-    for states, segments, matches in zip(decoded.layer_states, decoded.layer_segments, expected["matches"], strict=True):
+    for states, segments, matches in zip(
+        decoded.layer_states, decoded.layer_segments, expected["matches"], strict=True
+    ):
         found = match_segments(model.classifier(states), segments, labels, model.config)
         assert [[queries.tolist(), targets.tolist()] for queries, targets in found] == matches
     assert output.losses.keys() == set(map(term_name, expected["losses"]))
@@ -63,10 +70,14 @@ def test_outputs_equal_the_authors(name, tmp_path):
     for term, norms in expected["gradient_norms"].items():
         loss = output.loss if term.startswith("total") else output.losses[term_name(term)]
         for theirs, ours in PARAMETERS.items():
-            (gradient,) = torch.autograd.grad(loss, model.base_model.get_parameter(ours), retain_graph=True, materialize_grads=True)
+            (gradient,) = torch.autograd.grad(
+                loss, model.base_model.get_parameter(ours), retain_graph=True, materialize_grads=True
+            )
             assert gradient.norm().item() == pytest.approx(norms[theirs], rel=1e-3, abs=1e-7)
 
     for sample, detections in enumerate(expected["detections"]):
-        table = best_pairs(output.logits[sample].detach().sigmoid(), output.pred_segments[sample].detach(), settings["top_k"])
+        table = best_pairs(
+            output.logits[sample].detach().sigmoid(), output.pred_segments[sample].detach(), settings["top_k"]
+        )
         assert table[:, 2].tolist() == detections["labels"]
         assert_near(torch.tensor(table[:, :2]) * settings["window_seconds"][sample], detections["segments"], 1e-3)

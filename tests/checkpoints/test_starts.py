@@ -26,7 +26,9 @@ def test_real_image_models_keep_their_logits(architecture, name, original):
     model, processor = from_image_model(architecture, name)
     picture = torch.nn.functional.interpolate(torch.randn(1, 3, 14, 14), 224, mode="bicubic")
     image_model = AutoModelForImageClassification.from_pretrained(original or name)
-    torch.testing.assert_close(model(still(picture, model.config.num_frames)).logits, image_model(picture).logits, atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        model(still(picture, model.config.num_frames)).logits, image_model(picture).logits, atol=1e-3, rtol=0
+    )
     assert original or model.config.id2label == image_model.config.id2label
     assert processor.image_mean == ([0.5] * 3 if "vit" in name else [0.485, 0.456, 0.406])
     assert model.config.weights_origin == [name]
@@ -37,9 +39,13 @@ def test_real_image_models_keep_their_logits(architecture, name, original):
 @pytest.mark.parametrize("design", ["joint", "split", "factorized"])
 def test_a_swin_start_equals_the_image_model(patch_init, bias_init, design):
     image_model, picture = save_image_model("swin", "image"), torch.randn(2, 3, 32, 32)
-    model, _ = from_image_model("video_swin", "image", patch_init=patch_init, bias_init=bias_init, attention_type=design)
+    model, _ = from_image_model(
+        "video_swin", "image", patch_init=patch_init, bias_init=bias_init, attention_type=design
+    )
     assert not model.config.scramble_shrunk_bias
-    torch.testing.assert_close(model(still(picture, 2 if bias_init == "center" else 8)).logits, image_model(picture).logits, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        model(still(picture, 2 if bias_init == "center" else 8)).logits, image_model(picture).logits, atol=1e-4, rtol=0
+    )
     kernel, table = model.get_input_embeddings().weight, model.base_model.stages[0].layers[0].position_bias.weight
     assert (kernel[:, :, 0].abs().sum() == 0) == (patch_init == "center")
     assert (table[0, 0].item() == pytest.approx(-4.6, abs=0.01)) == (bias_init == "center" and design == "joint")
@@ -57,19 +63,45 @@ def test_a_vit_start(scheme):
 
 @pytest.mark.parametrize("fusion", ["cross_view_attention", "mlp", "none"])
 def test_each_mtv_view_starts_as_its_vit(fusion):
-    vits, picture = [save_image_model("vit", name, hidden_size=width) for name, width in (("small", 16), ("large", 32))], torch.randn(1, 3, 32, 32)
-    model, _ = from_image_model("mtv", ["small", "large"], labels=["a", "b", "c"], num_frames=4, global_depth=1, fusion=fusion)
-    joined = model.base_model(still(picture, 4), output_hidden_states=True).hidden_states[0] - model.base_model.global_encoder.positions()
+    vits, picture = (
+        [save_image_model("vit", name, hidden_size=width) for name, width in (("small", 16), ("large", 32))],
+        torch.randn(1, 3, 32, 32),
+    )
+    model, _ = from_image_model(
+        "mtv", ["small", "large"], labels=["a", "b", "c"], num_frames=4, global_depth=1, fusion=fusion
+    )
+    joined = (
+        model.base_model(still(picture, 4), output_hidden_states=True).hidden_states[0]
+        - model.base_model.global_encoder.positions()
+    )
     for vit, summary in zip(vits, joined[:, 1].split([16, 32], -1), strict=True):
-        torch.testing.assert_close(vit.vit.layernorm(summary), vit.vit(picture).last_hidden_state[:, 0], atol=1e-4, rtol=0)
+        torch.testing.assert_close(
+            vit.vit.layernorm(summary), vit.vit(picture).last_hidden_state[:, 0], atol=1e-4, rtol=0
+        )
     assert (model.config.tubelet_sizes, model.config.id2label[2]) == ([[4, 8, 8], [2, 8, 8]], "c")
 
 
 def test_new_labels_other_shapes_and_other_video_models(tiny):
     save_image_model("vit", "image")
-    hf_video("init", "timesformer", "model", "--from", "image", num_labels=7, image_size=48, patch_size=16, frame_stride=3, num_frames=2)
+    hf_video(
+        "init",
+        "timesformer",
+        "model",
+        "--from",
+        "image",
+        num_labels=7,
+        image_size=48,
+        patch_size=16,
+        frame_stride=3,
+        num_frames=2,
+    )
     model, processor = load_model("model")
-    assert (model.classifier.out_features, processor.crop_size, processor.frame_stride, processor.num_frames) == (7, 48, 3, 2)
+    assert (model.classifier.out_features, processor.crop_size, processor.frame_stride, processor.num_frames) == (
+        7,
+        48,
+        3,
+        2,
+    )
     hf_video("init", "mtv", "views", "--from", "image", "image", num_frames=4, global_depth=1)
     hf_video("init", "mtv", "longer", "--from", "views", num_frames=8, image_size=48)
     model, processor = load_model("longer")
@@ -83,7 +115,10 @@ def test_a_tracker_and_a_detector_start_with_their_backbones(tiny):
     torch.testing.assert_close(found, resnet(crops, output_hidden_states=True).hidden_states[3])
     for model_type in ("time_sformer", "mtv"):
         hf_video("init", "self_detr", model_type, "--from", tiny(model_type), hidden_size=32)
-        torch.testing.assert_close(load_model(model_type)[0].base_model.backbone.state_dict(), load_model(tiny(model_type))[0].base_model.state_dict())
+        torch.testing.assert_close(
+            load_model(model_type)[0].base_model.backbone.state_dict(),
+            load_model(tiny(model_type))[0].base_model.state_dict(),
+        )
 
 
 def test_the_wrong_kind_of_image_model():

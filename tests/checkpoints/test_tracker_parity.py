@@ -42,4 +42,6 @@ def test_the_pipelines_loop_equals_the_authors(tmp_path):
     for result, expected in zip(results, case["frames"], strict=True):
         assert result["frame"] == expected["frame"]
         assert list(result["box"]) == pytest.approx(expected["box"], abs=case["tolerance"]["exact_resize_pixels"])
-        assert result["score"] == pytest.approx(expected["confidence"], abs=case["tolerance"]["exact_resize_confidence"])
+        assert result["score"] == pytest.approx(
+            expected["confidence"], abs=case["tolerance"]["exact_resize_confidence"]
+        )

@@ -23,15 +23,37 @@ BOX_OPTION = ("--box", ",".join(map(str, BOX)))
 
 
 def test_help_and_usage_errors_import_nothing_heavy():
-    program = "import sys; sys.modules['torch'] = sys.modules['numpy'] = None; from hf_video_cli.main import main; main()"
+    program = (
+        "import sys; sys.modules['torch'] = sys.modules['numpy'] = None; from hf_video_cli.main import main; main()"
+    )
     assert "classify" in python("-c", program, "--help").out
     assert "--precision" in python("-c", program, "track", "a.mp4", "--precison", "int8", status=2).err
     assert "KEY=VALUE" in python("-c", program, "train", "a", "b", "c", "--set", "x", status=2).err
 
 
 def test_settings_as_people_type_them():
-    typed = ["a=1e-4", "b=True", "c=8,7,7", "d=(.5, 1)", "e=[[2,8,8]]", "f=none", "g=None", "num-frames = 8", "h=run, walk"]
-    assert list(parse_settings(typed).values()) == [1e-4, True, [8, 7, 7], [0.5, 1], [[2, 8, 8]], "none", None, 8, ["run", "walk"]]
+    typed = [
+        "a=1e-4",
+        "b=True",
+        "c=8,7,7",
+        "d=(.5, 1)",
+        "e=[[2,8,8]]",
+        "f=none",
+        "g=None",
+        "num-frames = 8",
+        "h=run, walk",
+    ]
+    assert list(parse_settings(typed).values()) == [
+        1e-4,
+        True,
+        [8, 7, 7],
+        [0.5, 1],
+        [[2, 8, 8]],
+        "none",
+        None,
+        8,
+        ["run", "walk"],
+    ]
 
 
 def test_classify_equals_the_pipeline_and_survives_a_bad_file(tiny, clips):
@@ -43,15 +65,26 @@ def test_classify_equals_the_pipeline_and_survives_a_bad_file(tiny, clips):
     assert "bad.mp4" in outcome.err
     for record in records[1:-1]:
         assert record["predictions"] == [pytest.approx(one, abs=1e-6) for one in classify(record["video"])]
-    assert "blue 2.mp4" in hf_video("classify", "videos", "--model", tiny("time_sformer"), "--precision", "bfloat16", status=1).out
+    assert (
+        "blue 2.mp4"
+        in hf_video("classify", "videos", "--model", tiny("time_sformer"), "--precision", "bfloat16", status=1).out
+    )
 
 
 def test_classify_resumes_from_its_results(tiny, clips, monkeypatch):
-    command, read, preprocess = ("classify", clips / "test", "--json", "--results", "results.jsonl", "--model"), [], ClipProcessor.preprocess
+    command, read, preprocess = (
+        ("classify", clips / "test", "--json", "--results", "results.jsonl", "--model"),
+        [],
+        ClipProcessor.preprocess,
+    )
     expected = hf_video(*command, tiny("mtv")).json()
     lines = Path("results.jsonl").read_text().splitlines(keepends=True)
     Path("results.jsonl").write_text("".join(lines[:2]) + lines[2][:40])
-    monkeypatch.setattr(ClipProcessor, "preprocess", lambda self, videos, **options: read.append(videos) or preprocess(self, videos, **options))
+    monkeypatch.setattr(
+        ClipProcessor,
+        "preprocess",
+        lambda self, videos, **options: read.append(videos) or preprocess(self, videos, **options),
+    )
     assert hf_video(*command, tiny("mtv")).json() == expected
     assert (len(read), Path("results.jsonl").read_text()) == (3, "".join(lines))
     assert "something other" in hf_video(*command, tiny("video_swin"), status=1).err
@@ -63,7 +96,9 @@ def test_classify_resumes_from_its_results(tiny, clips, monkeypatch):
 def test_evaluate_resumes_from_its_results(tiny, clips):
     for model, data in ((tiny("mtv"), clips), (tiny("cswintt"), write_sequences(Path("data")))):
         results = f"{Path(model).name}.jsonl"
-        first, second = (hf_video("evaluate", model, data, "--results", results, "--plot", "plot.svg").out for _ in range(2))
+        first, second = (
+            hf_video("evaluate", model, data, "--results", results, "--plot", "plot.svg").out for _ in range(2)
+        )
         assert first == second
         assert len(Path(results).read_text().splitlines()) in (3, 5)
 
@@ -93,7 +128,10 @@ def test_labels_stay_text(video):
     table = hf_video(*command, "found.csv").out
     assert "<b>[red]*a*</b>" in table
     assert "\x1b" not in table
-    assert {row["label"] for row in csv.DictReader(Path("found.csv").read_text().splitlines())} == {f"'{names[0]}", names[1]}
+    assert {row["label"] for row in csv.DictReader(Path("found.csv").read_text().splitlines())} == {
+        f"'{names[0]}",
+        names[1],
+    }
     hf_video(*command, "found.vtt", "--nms", "soft")
     subtitles = Path("found.vtt").read_text()
     assert subtitles.startswith("WEBVTT\n\n00:00:00.")
@@ -132,13 +170,15 @@ def test_mistakes_get_one_line(tiny, video, clips, monkeypatch):
         (("export", tiny("mtv"), "out.onnx"), 'pip install ".[onnx]"'),
     ]
     for command, advice in mistakes:
-        (line,) = hf_video(*command, status=1).err.strip().splitlines()
-        assert advice in line
+        lines = hf_video(*command, status=1).err.strip().splitlines()
+        assert [advice in line for line in lines] == [True], lines
     assert "replace the video itself" in hf_video("track", video, *BOX_OPTION, "--output", video, status=2).err
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()], ids=["full disk", "Ctrl-C"])
+@pytest.mark.parametrize(
+    "fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()], ids=["full disk", "Ctrl-C"]
+)
 def test_a_fault_leaves_the_old_output(fault, tiny, video, monkeypatch):
     import onnx_ir
 
@@ -159,7 +199,12 @@ def test_a_fault_leaves_the_old_output(fault, tiny, video, monkeypatch):
     for name in ("a.mp4", "a.onnx", "features/video.safetensors"):
         Path(name).write_text("old")
     swin, tracker, detector, before = tiny("video_swin"), tiny("cswintt"), tiny("self_detr"), contents()
-    for owner, name in ((PreTrainedModel, "save_pretrained"), (track_files, "write_video"), (Features, "save"), (onnx_ir, "save")):
+    for owner, name in (
+        (PreTrainedModel, "save_pretrained"),
+        (track_files, "write_video"),
+        (Features, "save"),
+        (onnx_ir, "save"),
+    ):
         failing_after(owner, name)
     for command in (
         ("init", "video_swin", "model", "--from", swin, "--overwrite"),
@@ -170,7 +215,10 @@ def test_a_fault_leaves_the_old_output(fault, tiny, video, monkeypatch):
     ):
         hf_video(*command, status=1 if isinstance(fault, OSError) else 130)
     model = tiny_model("video_swin")
-    for save in (lambda: save_model_folder(model, tiny_processor(model), "model"), lambda: model.save_pretrained("model")):
+    for save in (
+        lambda: save_model_folder(model, tiny_processor(model), "model"),
+        lambda: model.save_pretrained("model"),
+    ):
         with pytest.raises(type(fault)):
             save()
     assert contents() == before

@@ -10,10 +10,10 @@ from transformers.activations import ACT2FN
 from hf_video_models import use_fast_mode
 from hf_video_models.models.common import precision
 from hf_video_models.models.common.int8_linear import Int8Linear
-from hf_video_models.models.common.layers import drop_path
-from hf_video_models.models.common.linear import Linear, activated, linear
+from hf_video_models.models.common.layers import Mlp, drop_path
+from hf_video_models.models.common.linear import Linear, linear
 from hf_video_models.models.common.token_merging import merge_places
-from tests.support.tiny import tiny_model
+from tests.support.tiny import tiny_inputs, tiny_labels, tiny_model
 
 
 @pytest.mark.parametrize("activation", [None, "gelu", "gelu_pytorch_tanh", "relu", "silu"])
@@ -25,13 +25,38 @@ def test_linear_equals_pytorchs(activation, widths):
     with torch.no_grad():
         torch.testing.assert_close(linear(inputs, layer.weight, layer.bias, activation), expected)
     outputs = linear(inputs, layer.weight, layer.bias, activation), expected
-    torch.testing.assert_close(*(torch.autograd.grad(one.square().mean(), [inputs, *layer.parameters()]) for one in outputs))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(one.square().mean(), [inputs, *layer.parameters()]) for one in outputs)
+    )
 
 
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_the_mlp_equals_pytorchs(is_frozen):
+    mlp, inputs = Mlp(96, 200, "gelu").requires_grad_(not is_frozen), torch.randn(2, 300, 96, requires_grad=True)
+    inner = functional.gelu(functional.linear(inputs, mlp.up.weight, mlp.up.bias))
+    outputs = mlp(inputs), functional.linear(inner, mlp.down.weight, mlp.down.bias)
+    torch.testing.assert_close(*outputs)
+    weights = [inputs, *([] if is_frozen else mlp.parameters())]
+    torch.testing.assert_close(
+        *(torch.autograd.grad(one.square().sum(), weights) for one in outputs), atol=1e-3, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("model_type", ["video_swin", "cswintt"])
+def test_fused_attention_has_the_plain_gradients(model_type):
+    inputs, gradients = tiny_inputs(model_type) | {"labels": tiny_labels(model_type)}, []
+    for implementation in ("sdpa", "eager"):
+        model = tiny_model(model_type, attn_implementation=implementation)
+        model(**inputs).loss.backward()
+        gradients.append([parameter.grad for parameter in model.parameters()])
+    torch.testing.assert_close(*gradients)
+
+
+@torch.no_grad()
 def test_hooks_are_not_bypassed():
-    layer = Linear(4, 4)
-    layer.register_forward_hook(lambda module, inputs, output: output * 0 - 1)
-    assert activated(layer, torch.randn(2, 4), "relu").abs().sum() == 0
+    mlp = Mlp(4, 4, "relu")
+    mlp.up.register_forward_hook(lambda module, inputs, output: output * 0 - 1)
+    assert torch.equal(mlp(torch.randn(4)), mlp.down.bias)
 
 
 def test_drop_path_drops_whole_rows():
@@ -40,11 +65,19 @@ def test_drop_path_drops_whole_rows():
 
 def test_losses():
     model, clips = tiny_model("video_swin", num_labels=3), torch.randn(2, 4, 3, 32, 32)
-    logits, soft, flags = model(clips).logits, torch.tensor([[0.7, 0.3, 0], [0, 1, 0]]), torch.tensor([[1, 1, 0], [0, 0, 0]])
-    torch.testing.assert_close(model(clips, torch.tensor([2, 0])).loss, functional.cross_entropy(logits, torch.tensor([2, 0])))
+    logits, soft, flags = (
+        model(clips).logits,
+        torch.tensor([[0.7, 0.3, 0], [0, 1, 0]]),
+        torch.tensor([[1, 1, 0], [0, 0, 0]]),
+    )
+    torch.testing.assert_close(
+        model(clips, torch.tensor([2, 0])).loss, functional.cross_entropy(logits, torch.tensor([2, 0]))
+    )
     torch.testing.assert_close(model(clips, soft).loss, functional.cross_entropy(logits, soft))
     assert model.config.problem_type is None
-    torch.testing.assert_close(model(clips, flags).loss, functional.binary_cross_entropy_with_logits(logits, flags.float()))
+    torch.testing.assert_close(
+        model(clips, flags).loss, functional.binary_cross_entropy_with_logits(logits, flags.float())
+    )
     assert model.config.problem_type == "multi_label_classification"
     with pytest.raises(ValueError, match="labels must be"):
         model(clips, torch.tensor([0.5, 1.0]))
@@ -60,7 +93,9 @@ def test_losses():
 )
 def test_views_merge_by_the_configs_rule(settings, score):
     model, views = tiny_model("video_swin", **settings), torch.randn(2, 3, 4, 3, 32, 32)
-    torch.testing.assert_close(score(model(views).logits), torch.stack([score(model(view).logits) for view in views.unbind(1)]).mean(0))
+    torch.testing.assert_close(
+        score(model(views).logits), torch.stack([score(model(view).logits) for view in views.unbind(1)]).mean(0)
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +140,10 @@ def test_merging_keeps_the_weighted_sum():
 @pytest.mark.parametrize(
     ("model_type", "settings"),
     [("time_sformer", {"attention_type": name}) for name in ("divided_space_time", "joint_space_time", "space_only")]
-    + [("mtv", {"fusion": name, "fusion_layers": [0, 1] if name == "bottleneck" else [0]}) for name in ("cross_view_attention", "bottleneck")],
+    + [
+        ("mtv", {"fusion": name, "fusion_layers": [0, 1] if name == "bottleneck" else [0]})
+        for name in ("cross_view_attention", "bottleneck")
+    ],
 )
 def test_merging_equal_tokens_changes_nothing(model_type, settings):
     model = tiny_model(model_type, **settings)

@@ -13,7 +13,16 @@ from transformers import AutoConfig, AutoModel, AutoVideoProcessor, Trainer, Tra
 import hf_video_models
 from hf_video_models.models.auto import TASK_MODELS
 from tests.support.commands import WITHOUT_THE_PACKAGE, python
-from tests.support.tiny import BOX, CLASSIFIER_TYPES, MODEL_TYPES, answer, tiny_config, tiny_inputs, tiny_labels, tiny_model
+from tests.support.tiny import (
+    BOX,
+    CLASSIFIER_TYPES,
+    MODEL_TYPES,
+    answer,
+    tiny_config,
+    tiny_inputs,
+    tiny_labels,
+    tiny_model,
+)
 
 every_model = pytest.mark.parametrize("model_type", MODEL_TYPES)
 
@@ -112,7 +121,10 @@ def test_missing_weights_are_initialised(model_type, tiny, tmp_path):
     kept = next(name for name in sorted(weights) if weights[name].ndim == 2)
     save_file({kept: weights[kept].clone()}, tmp_path / "new.safetensors", {"format": "pt"})
     (tmp_path / "new.safetensors").replace(tmp_path / "model" / "model.safetensors")
-    loaded, fresh = load(model_type, tmp_path / "model").state_dict(), TASK_MODELS[model_type](tiny_config(model_type)).state_dict()
+    loaded, fresh = (
+        load(model_type, tmp_path / "model").state_dict(),
+        TASK_MODELS[model_type](tiny_config(model_type)).state_dict(),
+    )
     assert torch.equal(loaded.pop(kept), weights[kept])
     for name, tensor in loaded.items():
         if fresh[name].unique().numel() == 1 and (tensor.numel() > 1 or not name.endswith("bias")):
@@ -182,7 +194,9 @@ def test_checkpointing_keeps_gradients_and_every_weight_gets_one(model_type):
             getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)()
             assert any(getattr(module, "gradient_checkpointing", False) for module in model.modules())
         model(**inputs).loss.backward()
-        gradients.append({name: one.grad for name, one in model.named_parameters() if one.requires_grad and "confidence" not in name})
+        gradients.append(
+            {name: one.grad for name, one in model.named_parameters() if one.requires_grad and "confidence" not in name}
+        )
     assert all(gradient is not None for gradient in gradients[0].values())
     torch.testing.assert_close(*gradients)
 
@@ -205,7 +219,9 @@ def test_inference_leaves_nothing_stale(model_type):
 def test_compiles_without_graph_breaks(model_type):
     model, inputs = tiny_model(model_type), tiny_inputs(model_type)
     with torch.no_grad():
-        torch.testing.assert_close(answer(torch.compile(model, fullgraph=True, backend="eager")(**inputs)), answer(model(**inputs)))
+        torch.testing.assert_close(
+            answer(torch.compile(model, fullgraph=True, backend="eager")(**inputs)), answer(model(**inputs))
+        )
 
 
 def plain_trainer(model_type, folder, **arguments):
@@ -214,19 +230,30 @@ def plain_trainer(model_type, folder, **arguments):
 
     def collate(rows):
         picked = [labels[row] for row in rows]
-        return {name: value[rows] for name, value in inputs.items()} | {"labels": picked if model_type == "self_detr" else torch.stack(picked)}
+        return {name: value[rows] for name, value in inputs.items()} | {
+            "labels": picked if model_type == "self_detr" else torch.stack(picked)
+        }
 
     model = tiny_model(model_type)
     if model_type == "cswintt":  # batch statistics depend on the batch's size
         model.corner_head.requires_grad_(False)
-    settings = {"optim": "sgd", "learning_rate": 0.01, "max_grad_norm": 0, "use_cpu": True, "report_to": "none", "remove_unused_columns": False}
+    settings = {
+        "optim": "sgd",
+        "learning_rate": 0.01,
+        "max_grad_norm": 0,
+        "use_cpu": True,
+        "report_to": "none",
+        "remove_unused_columns": False,
+    }
     return Trainer(model, TrainingArguments(folder, **settings | arguments), collate, list(range(8)))
 
 
 @every_model
 def test_gradient_accumulation_equals_a_large_batch(model_type, tmp_path):
     trainers = [
-        plain_trainer(model_type, tmp_path, max_steps=1, per_device_train_batch_size=8 // parts, gradient_accumulation_steps=parts)
+        plain_trainer(
+            model_type, tmp_path, max_steps=1, per_device_train_batch_size=8 // parts, gradient_accumulation_steps=parts
+        )
         for parts in (1, 4)
     ]
     losses = [trainer.train().training_loss for trainer in trainers]
@@ -236,7 +263,9 @@ def test_gradient_accumulation_equals_a_large_batch(model_type, tmp_path):
 
 @every_model
 def test_a_plain_trainer_resumes(model_type, tmp_path):
-    whole, resumed = (plain_trainer(model_type, tmp_path, max_steps=3, save_steps=2, per_device_train_batch_size=2) for _ in range(2))
+    whole, resumed = (
+        plain_trainer(model_type, tmp_path, max_steps=3, save_steps=2, per_device_train_batch_size=2) for _ in range(2)
+    )
     whole.train()
     resumed.train(resume_from_checkpoint=str(tmp_path / "checkpoint-2"))
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), atol=0, rtol=0)
@@ -250,7 +279,9 @@ def test_the_stock_pipeline_batches(model_type, protocol, tiny, clips):
     videos = sorted(clips.glob("test/*/*.mp4"))
     expected = tiny_model(model_type)(**processor(videos)).logits.softmax(-1).amax(-1).tolist()
     for batch_size in (1, 4):
-        assert [labels[0]["score"] for labels in classify(videos, batch_size=batch_size)] == pytest.approx(expected, abs=1e-6)
+        assert [labels[0]["score"] for labels in classify(videos, batch_size=batch_size)] == pytest.approx(
+            expected, abs=1e-6
+        )
 
 
 def test_stock_models_are_left_alone(tiny):

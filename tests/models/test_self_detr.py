@@ -6,7 +6,12 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 from transformers import pipeline
 
-from hf_video_models import SelfDetrConfig, SelfDetrForTemporalActionDetection, SelfDetrVideoProcessor, attention_diversity
+from hf_video_models import (
+    SelfDetrConfig,
+    SelfDetrForTemporalActionDetection,
+    SelfDetrVideoProcessor,
+    attention_diversity,
+)
 from hf_video_models.models.common.feature_files import Features
 from hf_video_models.models.self_detr.feature_windows import FeatureTrack
 from hf_video_models.models.self_detr.modeling_self_detr import DetectorOutput
@@ -44,7 +49,11 @@ def test_each_ablation_changes_the_loss_and_trains(changes):
 
 
 def test_feedback_options_by_hand():
-    encoder, decoder, cross = torch.rand(2, 1, 3, 3).softmax(-1), torch.rand(1, 1, 2, 2).softmax(-1), torch.rand(1, 1, 2, 3).softmax(-1)
+    encoder, decoder, cross = (
+        torch.rand(2, 1, 3, 3).softmax(-1),
+        torch.rand(1, 1, 2, 2).softmax(-1),
+        torch.rand(1, 1, 2, 3).softmax(-1),
+    )
     guidance = torch.nn.functional.normalize((cross[0].mT @ cross[0]).sqrt(), p=1, dim=-1)
 
     def loss(**changes):
@@ -76,20 +85,29 @@ class Oracle:
         return DetectorOutput(logits=logits, pred_segments=segments)
 
 
-@given(st.lists(st.tuples(st.integers(5, 50), st.integers(4, 150)), min_size=1, max_size=4), st.sampled_from([0.0, 0.25, 0.5, 0.75]))
+@given(
+    st.lists(st.tuples(st.integers(5, 50), st.integers(4, 150)), min_size=1, max_size=4),
+    st.sampled_from([0.0, 0.25, 0.5, 0.75]),
+)
 @settings(max_examples=120, derandomize=True, deadline=None, database=None)
 def test_actions_of_any_length_come_out_whole(gaps_and_lengths, overlap):
-    flags = torch.cat([torch.tensor([0.0] * gap + [1.0] * length) for gap, length in gaps_and_lengths] + [torch.zeros(3)])
+    flags = torch.cat(
+        [torch.tensor([0.0] * gap + [1.0] * length) for gap, length in gaps_and_lengths] + [torch.zeros(3)]
+    )
     features = Features(flags[:, None], (torch.arange(len(flags)) + 0.5) / 2, len(flags) / 2)
     processor = SelfDetrVideoProcessor(window_steps=32, window_overlap=overlap)
     found = processor.detect_in(Oracle(), features, processor.settings())
-    np.testing.assert_allclose([(one["start"], one["end"]) for one in found], np.cumsum(gaps_and_lengths).reshape(-1, 2) / 2, atol=1e-3)
+    np.testing.assert_allclose(
+        [(one["start"], one["end"]) for one in found], np.cumsum(gaps_and_lengths).reshape(-1, 2) / 2, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("resize_steps", [None, 7])
 def test_times_survive_the_round_trip(resize_steps):
     times = torch.tensor([0.2, 0.5, 1.5, 1.6, 3.0], dtype=torch.float64)
-    track = FeatureTrack(Features(torch.randn(5, 2), times, 3.5), SelfDetrVideoProcessor(resize_steps=resize_steps).settings())
+    track = FeatureTrack(
+        Features(torch.randn(5, 2), times, 3.5), SelfDetrVideoProcessor(resize_steps=resize_steps).settings()
+    )
     seconds = np.linspace(0.1, 3.5, 20)
     np.testing.assert_allclose(track.to_seconds(track.to_positions(seconds)), seconds)
 
@@ -98,7 +116,9 @@ def test_times_survive_the_round_trip(resize_steps):
 def test_suppression_equals_the_plain_algorithm(soft):
     random = np.random.default_rng(0)
     starts = random.uniform(0, 50, 200)
-    table = np.stack([starts, starts + random.uniform(1, 15, 200), random.integers(2, size=200), random.random(200)], axis=1)
+    table = np.stack(
+        [starts, starts + random.uniform(1, 15, 200), random.integers(2, size=200), random.random(200)], axis=1
+    )
     rest, expected = table.copy(), []
     while len(rest):
         expected.append(rest[rest[:, 3].argmax()].copy())
@@ -136,7 +156,12 @@ def test_feature_files():
     for name in ("a.npy", "a.npz", "a.pt", "bare", "a.safetensors"):
         assert processor.detect(model, name) == expected
     np.save("objects.npy", np.array([[{}]]))
-    for source, changes, cause in [(values.T, {}, r"takes \(time, 6\)"), (values, {"step_seconds": None}, "step_seconds"), ("objects.npy", {}, "objects.npy"), ("a.mp4", {}, "no backbone")]:
+    for source, changes, cause in [
+        (values.T, {}, r"takes \(time, 6\)"),
+        (values, {"step_seconds": None}, "step_seconds"),
+        ("objects.npy", {}, "objects.npy"),
+        ("a.mp4", {}, "no backbone"),
+    ]:
         with pytest.raises(ValueError, match=cause):
             processor.detect(model, source, **changes)
 

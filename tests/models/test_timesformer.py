@@ -32,7 +32,15 @@ def test_parameter_counts(settings, count):
 def group_numbers(pattern, shape):
     t, y, x = torch.meshgrid(*map(torch.arange, shape), indexing="ij")
     upper, left = y < (shape[1] + 1) // 2, x < (shape[2] + 1) // 2
-    keys = {"clip": [0 * t], "space": [t], "time": [y, x], "row": [t, y], "column": [t, x], "quadrant": [upper, left], "parity": [t % 2, y % 2, x % 2]}
+    keys = {
+        "clip": [0 * t],
+        "space": [t],
+        "time": [y, x],
+        "row": [t, y],
+        "column": [t, x],
+        "quadrant": [upper, left],
+        "parity": [t % 2, y % 2, x % 2],
+    }
     return sum(key.long() * 100**place for place, key in enumerate(keys[pattern])).flatten()
 
 
@@ -62,9 +70,15 @@ def test_a_layer_equals_dense_attention_under_a_mask(scheme, order, shape):
     patches = after_added(grid.flatten(0, 2)) if order == "time_first" else grid.flatten(0, 2)
     groups = group_numbers(layer.pattern, shape)
     count, groups = len(groups.unique()), torch.cat([groups.unique(), groups])
-    update = dense(layer.attention, layer.attention_norm(torch.cat([class_token.expand(count, -1), patches])), groups[:, None] == groups)
+    update = dense(
+        layer.attention,
+        layer.attention_norm(torch.cat([class_token.expand(count, -1), patches])),
+        groups[:, None] == groups,
+    )
     patches = patches + update[count:] + sum(added(step, patches) for step in layer.added_steps if order == "parallel")
-    tokens = torch.cat([class_token + update[:count].mean(0), after_added(patches) if order == "space_first" else patches])
+    tokens = torch.cat(
+        [class_token + update[:count].mean(0), after_added(patches) if order == "space_first" else patches]
+    )
     expected = tokens + layer.mlp(layer.mlp_norm(tokens))
 
     found = layer(class_token[None], grid[None], None, recorder=Recorder(model.config, None, None), class_only=False)
@@ -74,25 +88,41 @@ def test_a_layer_equals_dense_attention_under_a_mask(scheme, order, shape):
 @pytest.mark.parametrize("scheme", ATTENTION_SCHEMES)
 @pytest.mark.parametrize("order", ["time_first", "space_first", "parallel"])
 def test_the_class_only_last_layer_is_exact(scheme, order):
-    model, clips = tiny_model("time_sformer", attention_type=scheme, attention_order=order), torch.randn(2, 3, 3, 40, 24)
+    model, clips = (
+        tiny_model("time_sformer", attention_type=scheme, attention_order=order),
+        torch.randn(2, 3, 3, 40, 24),
+    )
     torch.testing.assert_close(model(clips).logits, model(clips, output_hidden_states=True).logits)
     assert torch.allclose(model(clips).logits, model(clips.flip(1)).logits, atol=1e-5) == (scheme == "space_only")
 
 
 @pytest.mark.parametrize("loader", [TimeSformerForVideoClassification, AutoModelForVideoClassification])
 def test_loading_at_another_size_resizes_the_embeddings(loader, tiny):
-    resized, report = loader.from_pretrained(tiny("time_sformer"), num_frames=16, image_size=[48, 64], output_loading_info=True)
+    resized, report = loader.from_pretrained(
+        tiny("time_sformer"), num_frames=16, image_size=[48, 64], output_loading_info=True
+    )
     assert not any(report.values())
     assert resized.base_model.embeddings.times.weight.shape == (1, 16, 16)
     resized.save_pretrained("resized")
     clips = torch.randn(1, 16, 3, 48, 64)
-    torch.testing.assert_close(loader.from_pretrained("resized")(clips).logits, tiny_model("time_sformer")(clips).logits)
+    torch.testing.assert_close(
+        loader.from_pretrained("resized")(clips).logits, tiny_model("time_sformer")(clips).logits
+    )
 
 
 @pytest.mark.parametrize("scheme", ["divided_space_time", "joint_space_time"])
 def test_stock_checkpoints(scheme):
-    shape = {"image_size": 32, "patch_size": 8, "num_frames": 4, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-    stock = TimesformerForVideoClassification(TimesformerConfig(**shape, intermediate_size=32, attention_type=scheme)).eval()
+    shape = {
+        "image_size": 32,
+        "patch_size": 8,
+        "num_frames": 4,
+        "hidden_size": 16,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+    }
+    stock = TimesformerForVideoClassification(
+        TimesformerConfig(**shape, intermediate_size=32, attention_type=scheme)
+    ).eval()
     for parameter in stock.parameters():
         parameter.data.normal_(std=0.3)
     stock.save_pretrained("stock")
@@ -100,7 +130,10 @@ def test_stock_checkpoints(scheme):
     expected = stock(clips, output_hidden_states=True)
     direct = TimeSformerForVideoClassification.from_pretrained("stock")
     direct.save_pretrained("again")
-    for model in (direct, *map(AutoModelForVideoClassification.from_pretrained, ("again", convert_checkpoint("stock", "converted")))):
+    for model in (
+        direct,
+        *map(AutoModelForVideoClassification.from_pretrained, ("again", convert_checkpoint("stock", "converted"))),
+    ):
         output = model(clips, output_hidden_states=True)
         assert type(model) is TimeSformerForVideoClassification
         torch.testing.assert_close(output.logits, expected.logits)

@@ -35,18 +35,26 @@ def test_parameter_counts(changes, count):
 @pytest.mark.parametrize("window", [[4, 3, 3], [8, 7, 7], [2, 4, 4]])
 def test_equals_torchvision_on_random_shapes(window, monkeypatch):
     monkeypatch.setattr(modeling_video_swin, "CPU_CHUNK_ELEMENTS", 20_000)
-    theirs = SwinTransformer3d([2, 4, 4], 8, [2, 2, 2], [1, 2, 4], window, stochastic_depth_prob=0, num_classes=5).eval()
+    theirs = SwinTransformer3d(
+        [2, 4, 4], 8, [2, 2, 2], [1, 2, 4], window, stochastic_depth_prob=0, num_classes=5
+    ).eval()
     for parameter in theirs.parameters():
         parameter.data.add_(0.2 * torch.randn_like(parameter))
     torch.save(theirs.state_dict(), "theirs.pth")
-    ours = AutoModelForVideoClassification.from_pretrained(convert_checkpoint("theirs.pth", "ours", drop_path_rate=0.0, classifier_dropout=0.0))
+    ours = AutoModelForVideoClassification.from_pretrained(
+        convert_checkpoint("theirs.pth", "ours", drop_path_rate=0.0, classifier_dropout=0.0)
+    )
     assert ours.config.window_size == window
     for _ in range(6):
-        clips = torch.randn(2, int(torch.randint(1, 22, ())), 3, *torch.randint(3, 75, (2,)).tolist(), requires_grad=True)
+        clips = torch.randn(
+            2, int(torch.randint(1, 22, ())), 3, *torch.randint(3, 75, (2,)).tolist(), requires_grad=True
+        )
         expected = theirs(clips.transpose(1, 2))
         with torch.no_grad():
             torch.testing.assert_close(ours.eval()(clips).logits, expected, atol=1e-4, rtol=0)
-        gradients = [torch.autograd.grad(logits.square().sum(), clips) for logits in (ours.train()(clips).logits, expected)]
+        gradients = [
+            torch.autograd.grad(logits.square().sum(), clips) for logits in (ours.train()(clips).logits, expected)
+        ]
         torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
@@ -67,12 +75,16 @@ def dense(attention, tokens, bias):
 @pytest.mark.parametrize("shape", [(6, 8, 8), (3, 3, 8)])
 @torch.no_grad()
 def test_a_layer_equals_dense_attention_under_a_mask(design, mode, shifts, shape):
-    model = tiny_model("video_swin", attention_type=design, shift_mode=mode, window_size=[3, 4, 4], scramble_shrunk_bias=False)
+    model = tiny_model(
+        "video_swin", attention_type=design, shift_mode=mode, window_size=[3, 4, 4], scramble_shrunk_bias=False
+    )
     layer, grid = model.base_model.stages[0].layers[1], torch.randn(*shape, 8)
     places, window = torch.cartesian_prod(*map(torch.arange, shape)), torch.tensor(model.config.attention_window)
     cells = (places - torch.tensor(shifts) * (torch.tensor(shape) > window) * (window > 1)) // window
     offsets = (places[:, None] - places + window - 1).clamp(0 * window, 2 * window - 2)
-    bias = layer.position_bias.weight.view(*2 * window - 1)[offsets.unbind(-1)].masked_fill((cells[:, None] != cells).any(-1), -torch.inf)
+    bias = layer.position_bias.weight.view(*2 * window - 1)[offsets.unbind(-1)].masked_fill(
+        (cells[:, None] != cells).any(-1), -torch.inf
+    )
     tokens = grid.flatten(0, 2)
     tokens = tokens + dense(layer.attention, layer.attention_norm(tokens), bias)
     if design == "factorized":
@@ -85,7 +97,9 @@ def test_a_layer_equals_dense_attention_under_a_mask(design, mode, shifts, shape
 
 def test_the_backbone_keeps_time(tiny):
     clips = torch.randn(2, 6, 3, 32, 48)
-    backbone, report = VideoSwinBackbone.from_pretrained(tiny("video_swin"), out_features=["stage1", "stage2"], output_loading_info=True)
+    backbone, report = VideoSwinBackbone.from_pretrained(
+        tiny("video_swin"), out_features=["stage1", "stage2"], output_loading_info=True
+    )
     maps = backbone(clips).feature_maps
     assert not any(report.values())
     assert ([one.shape for one in maps], backbone.channels) == ([(2, 3, 8, 8, 12), (2, 3, 16, 4, 6)], [8, 16])
@@ -96,6 +110,9 @@ def test_the_backbone_keeps_time(tiny):
 
 
 def test_a_longer_window_keeps_the_known_offsets(tiny):
-    longer, clips = AutoModelForVideoClassification.from_pretrained(tiny("video_swin"), window_size=[6, 4, 4]), torch.randn(1, 4, 3, 32, 32)
+    longer, clips = (
+        AutoModelForVideoClassification.from_pretrained(tiny("video_swin"), window_size=[6, 4, 4]),
+        torch.randn(1, 4, 3, 32, 32),
+    )
     assert len(longer.base_model.stages[0].layers[0].position_bias.weight) == 11 * 49
     torch.testing.assert_close(longer(clips).logits, tiny_model("video_swin")(clips).logits)

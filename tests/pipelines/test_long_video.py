@@ -1,5 +1,6 @@
 """Features and timelines over sliding windows."""
 
+import itertools
 import shutil
 from pathlib import Path
 
@@ -31,10 +32,17 @@ def test_features_are_the_pooled_clips_and_each_frame_is_decoded_once(model_type
 @pytest.mark.parametrize("length", [1, 3, 8, 11, 37])
 @pytest.mark.parametrize("step", [None, 0.1, 0.5])
 def test_streaming_equals_the_file(length, step, tiny, tmp_path):
-    timeline, path = pipeline("video-timeline", model=tiny("video_swin")), write_encoded(tmp_path / "a.mp4", numbered_frames(length))
+    timeline, path = (
+        pipeline("video-timeline", model=tiny("video_swin")),
+        write_encoded(tmp_path / "a.mp4", numbered_frames(length)),
+    )
     entries = timeline(path, step_seconds=step)
-    assert list(timeline.stream(VideoReader(path), fps=25, step_seconds=step)) == [pytest.approx(entry, abs=1e-5) for entry in entries]
-    assert [entry["start"] for entry in entries] + [length / 25] == pytest.approx([0] + [entry["end"] for entry in entries])
+    assert list(timeline.stream(VideoReader(path), fps=25, step_seconds=step)) == [
+        pytest.approx(entry, abs=1e-5) for entry in entries
+    ]
+    assert [entry["start"] for entry in entries] + [length / 25] == pytest.approx(
+        [0] + [entry["end"] for entry in entries]
+    )
 
 
 def test_a_stream_answers_before_it_ends(tiny):
@@ -46,17 +54,27 @@ def test_a_stream_answers_before_it_ends(tiny):
 def test_merging_whole_videos_and_several_labels(tiny, video):
     timeline = pipeline("video-timeline", model=tiny("video_swin"))
     entries, merged = timeline(video), timeline(video, merge=True)
-    assert len(merged) == 1 + sum(one["label"] != other["label"] for one, other in zip(entries, entries[1:], strict=False))
-    assert sum((one["end"] - one["start"]) * one["score"] for one in merged) == pytest.approx(sum((one["end"] - one["start"]) * one["score"] for one in entries))
+    assert len(merged) == 1 + sum(one["label"] != other["label"] for one, other in itertools.pairwise(entries))
+    assert sum((one["end"] - one["start"]) * one["score"] for one in merged) == pytest.approx(
+        sum((one["end"] - one["start"]) * one["score"] for one in entries)
+    )
     features = pipeline("video-feature-extraction", model=tiny("video_swin"))(video)["features"]
     expected = timeline.model.classifier(features).softmax(-1).mean(0).max().item()
-    assert hf_video("timeline", video, "--model", tiny("video_swin"), "--whole-video", "--json").json()[0]["score"] == pytest.approx(expected)
-    several = pipeline("video-timeline", model=save_tiny("video_swin", "several", problem_type="multi_label_classification"))
+    assert hf_video("timeline", video, "--model", tiny("video_swin"), "--whole-video", "--json").json()[0][
+        "score"
+    ] == pytest.approx(expected)
+    several = pipeline(
+        "video-timeline", model=save_tiny("video_swin", "several", problem_type="multi_label_classification")
+    )
     assert [(one["label"], one["end"]) for one in several(video, threshold=0, merge=True)] == [("blue", 2), ("red", 2)]
 
 
 def test_embed_resumes_within_a_video(tiny, video, monkeypatch):
-    command, done, encode = ("embed", video, "--model", tiny("mtv"), "--step", "0.2", "--output"), [], feature_store.encode_windows
+    command, done, encode = (
+        ("embed", video, "--model", tiny("mtv"), "--step", "0.2", "--output"),
+        [],
+        feature_store.encode_windows,
+    )
 
     def interrupted(encoder, windows):
         for item in encode(encoder, windows):
@@ -85,11 +103,18 @@ def test_embed_keeps_folders_apart_and_plots(tiny, clips, video):
     assert len(list(Path("features").glob("*/*/*.safetensors"))) == 17
     assert Path("map.png").stat().st_size > 5000
     shutil.copy(video, "video.mov")
-    assert "would be written to" in hf_video("embed", video, "video.mov", "--model", tiny("mtv"), "--output", "features", status=1).err
+    assert (
+        "would be written to"
+        in hf_video("embed", video, "video.mov", "--model", tiny("mtv"), "--output", "features", status=1).err
+    )
 
 
 def test_a_detector_takes_the_features_of_its_classifier(tiny, video):
     hf_video("init", "self_detr", "detector", "--from", tiny("mtv"), hidden_size=32, step_seconds=0.2, threshold=0.0)
     hf_video("embed", video, "--model", tiny("mtv"), "--step", "0.2", "--output", "features")
-    from_video, from_file = hf_video("detect", video, "features/video.safetensors", "--model", "detector", "--json").json()
-    np.testing.assert_allclose(*([one["score"] for one in record["detections"]] for record in (from_video, from_file)), atol=1e-6)
+    from_video, from_file = hf_video(
+        "detect", video, "features/video.safetensors", "--model", "detector", "--json"
+    ).json()
+    np.testing.assert_allclose(
+        *([one["score"] for one in record["detections"]] for record in (from_video, from_file)), atol=1e-6
+    )

@@ -1,12 +1,38 @@
 """Tiny stock image models with random weights."""
 
 import torch
-from transformers import ResNetConfig, ResNetModel, SwinConfig, SwinForImageClassification, ViTConfig, ViTForImageClassification
+from transformers import (
+    ResNetConfig,
+    ResNetModel,
+    SwinConfig,
+    SwinForImageClassification,
+    ViTConfig,
+    ViTForImageClassification,
+)
 
 _KINDS = {
-    "vit": (ViTForImageClassification, ViTConfig, {"image_size": 32, "patch_size": 8, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}),
-    "swin": (SwinForImageClassification, SwinConfig, {"image_size": 32, "embed_dim": 8, "depths": [2, 2], "num_heads": [1, 2], "window_size": 4}),
-    "resnet": (ResNetModel, ResNetConfig, {"embedding_size": 8, "hidden_sizes": [8, 16, 16, 32], "depths": [1, 1, 1, 1]}),
+    "vit": (
+        ViTForImageClassification,
+        ViTConfig,
+        {
+            "image_size": 32,
+            "patch_size": 8,
+            "hidden_size": 16,
+            "num_hidden_layers": 2,
+            "num_attention_heads": 2,
+            "intermediate_size": 32,
+        },
+    ),
+    "swin": (
+        SwinForImageClassification,
+        SwinConfig,
+        {"image_size": 32, "embed_dim": 8, "depths": [2, 2], "num_heads": [1, 2], "window_size": 4},
+    ),
+    "resnet": (
+        ResNetModel,
+        ResNetConfig,
+        {"embedding_size": 8, "hidden_sizes": [8, 16, 16, 32], "depths": [1, 1, 1, 1]},
+    ),
 }
 
 

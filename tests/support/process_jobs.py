@@ -30,11 +30,18 @@ def train_sharded(folder, data, output, settings):
 
     model, processor = load_model(folder)
     splits, recipe = load_video_dataset(data), recipe_for(model.task, **settings)
-    trainer = VideoTrainer(model, recipe.training_arguments(output), None, splits["train"], splits["validation"], processor, recipe=recipe)
-    for module in [*(module for module in model.modules() if type(module).__name__.endswith("Layer") and hasattr(module, "mlp")), model]:
+    trainer = VideoTrainer(
+        model, recipe.training_arguments(output), None, splits["train"], splits["validation"], processor, recipe=recipe
+    )
+    for module in [
+        *(module for module in model.modules() if type(module).__name__.endswith("Layer") and hasattr(module, "mlp")),
+        model,
+    ]:
         fully_shard(module)
     trainer.accelerator.prepare_model = lambda model, **options: model
-    trainer.accelerator._prepare_one = lambda item, *args, inner=trainer.accelerator._prepare_one, **kwargs: item if isinstance(item, torch.nn.Module) else inner(item, *args, **kwargs)
+    trainer.accelerator._prepare_one = lambda item, *args, inner=trainer.accelerator._prepare_one, **kwargs: (
+        item if isinstance(item, torch.nn.Module) else inner(item, *args, **kwargs)
+    )
     trainer.train()
     trainer.save_model()
     return trainer.evaluate()

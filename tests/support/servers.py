@@ -76,9 +76,16 @@ class HubStandIn(LocalServer):
             return 404, {}
         repo = self.repos[match[1], match[2]]
         if match[3] == "preupload":
-            return 200, {"files": [{"path": one["path"], "uploadMode": "regular", "shouldIgnore": False} for one in json.loads(body)["files"]]}
+            return 200, {
+                "files": [
+                    {"path": one["path"], "uploadMode": "regular", "shouldIgnore": False}
+                    for one in json.loads(body)["files"]
+                ]
+            }
         if match[3] == "tree":
-            return 200, [{"type": "file", "path": name, "size": len(data), "oid": "0"} for name, data in repo["files"].items()]
+            return 200, [
+                {"type": "file", "path": name, "size": len(data), "oid": "0"} for name, data in repo["files"].items()
+            ]
         if match[3] == "commit":
             for line in map(json.loads, body.splitlines()):
                 if line["key"] == "file":

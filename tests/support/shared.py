@@ -36,7 +36,9 @@ def write_case(case, path):
 
 
 def case_inputs(case):
-    return {name: torch.from_numpy(values) for name, values in shared_module("parity/synthetic.py").inputs(case).items()}
+    return {
+        name: torch.from_numpy(values) for name, values in shared_module("parity/synthetic.py").inputs(case).items()
+    }
 
 
 def assert_near(actual, expected, tolerance):

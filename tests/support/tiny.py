@@ -11,7 +11,8 @@ from tests.support.videos import COLOURS, write_sequences, write_untrimmed
 _CLIP = {"num_frames": 4, "image_size": 32, "drop_path_rate": 0.0, "classifier_dropout": 0.0}
 _SWIN = _CLIP | {"embed_dim": 8, "depths": [2, 2], "num_attention_heads": [1, 2], "window_size": [2, 4, 4]}
 CONFIGS = {
-    "time_sformer": _CLIP | {"patch_size": 8, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32},
+    "time_sformer": _CLIP
+    | {"patch_size": 8, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32},
     "video_swin": _SWIN,
     "mtv": _CLIP
     | {
@@ -71,7 +72,9 @@ def tiny_model(model_type, **settings):
 
 def tiny_processor(model, **settings):
     own = {"cswintt": {}, "self_detr": {"frame_stride": 2, "step_seconds": 0.16, "window_steps": 16, "threshold": 0.0}}
-    return model.video_processor_class(**shared_settings(model.config) | own.get(model.config.model_type, {"frame_stride": 2}) | settings)
+    return model.video_processor_class(
+        **shared_settings(model.config) | own.get(model.config.model_type, {"frame_stride": 2}) | settings
+    )
 
 
 def save_tiny(model_type, folder, **settings):
@@ -94,7 +97,10 @@ def tiny_labels(model_type, batch=2):
     if model_type == "cswintt":
         return 0.3 + 0.2 * torch.rand(batch, 4)
     if model_type == "self_detr":
-        return [{"class_labels": torch.tensor([index % 2]), "segments": 0.3 + 0.2 * torch.rand(1, 2)} for index in range(batch)]
+        return [
+            {"class_labels": torch.tensor([index % 2]), "segments": 0.3 + 0.2 * torch.rand(1, 2)}
+            for index in range(batch)
+        ]
     return torch.arange(batch) % 2
 
 

@@ -70,7 +70,9 @@ def write_sequences(root, count=3):
         frames, boxes = moving_square(offset=3 * number)
         (root / f"square{number}").mkdir(parents=True)
         write_encoded(root / f"square{number}" / "video.mp4", frames)
-        (root / f"square{number}" / "groundtruth.txt").write_text("".join(",".join(map(str, box)) + "\n" for box in boxes))
+        (root / f"square{number}" / "groundtruth.txt").write_text(
+            "".join(",".join(map(str, box)) + "\n" for box in boxes)
+        )
     return root
 
 

@@ -8,7 +8,15 @@ import torch
 from safetensors.torch import load_file
 from transformers import Trainer, TrainingArguments
 
-from hf_video_models import VideoCollator, VideoTrainer, add_features, evaluate_model, load_model, load_video_dataset, recipe_for
+from hf_video_models import (
+    VideoCollator,
+    VideoTrainer,
+    add_features,
+    evaluate_model,
+    load_model,
+    load_video_dataset,
+    recipe_for,
+)
 from hf_video_models.checkpoints.labels import label_settings
 from hf_video_models.models.cswintt.video_processing_cswintt import CSWinTTVideoProcessor
 from hf_video_models.pipelines import feature_store
@@ -17,7 +25,11 @@ from tests.support.commands import hf_video
 from tests.support.tiny import CLASSIFIER_TYPES, MODEL_TYPES, data_for, tiny_model, tiny_processor
 from tests.support.videos import moving_square, numbered_frames, write_untrimmed
 
-TASK_TYPES = {"video-classification": "video_swin", "object-tracking": "cswintt", "temporal-action-detection": "self_detr"}
+TASK_TYPES = {
+    "video-classification": "video_swin",
+    "object-tracking": "cswintt",
+    "temporal-action-detection": "self_detr",
+}
 
 
 def weights(folder):
@@ -35,14 +47,22 @@ def trainer_for(model, data, name="default", **settings):
 
 
 @pytest.mark.parametrize("model_type", CLASSIFIER_TYPES)
-@pytest.mark.parametrize("way", [{}, {"lora_rank": 2}, {"freeze_backbone": True}, {"bf16": True, "activation_checkpointing": True}], ids=str)
+@pytest.mark.parametrize(
+    "way", [{}, {"lora_rank": 2}, {"freeze_backbone": True}, {"bf16": True, "activation_checkpointing": True}], ids=str
+)
 def test_each_way_of_fine_tuning_learns(model_type, way, tiny, clips):
-    result = hf_video("train", tiny(model_type), clips, "model", "--json", num_train_epochs=6, learning_rate=0.03, **way).json()
+    result = hf_video(
+        "train", tiny(model_type), clips, "model", "--json", num_train_epochs=6, learning_rate=0.03, **way
+    ).json()
     scores = hf_video("evaluate", "model", clips, "--split", "val", "--protocol", "single", "--json").json()
     assert result["accuracy"] == scores["accuracy"] == 1
     assert "bf16" in way or scores["loss"] == pytest.approx(result["loss"], abs=1e-4)
-    assert (changed(tiny(model_type), "model") == {"classifier.weight", "classifier.bias"}) == ("freeze_backbone" in way)
-    assert any("norm" in name for name in changed(tiny(model_type), "model")) == way.keys().isdisjoint({"lora_rank", "freeze_backbone"})
+    assert (changed(tiny(model_type), "model") == {"classifier.weight", "classifier.bias"}) == (
+        "freeze_backbone" in way
+    )
+    assert any("norm" in name for name in changed(tiny(model_type), "model")) == way.keys().isdisjoint(
+        {"lora_rank", "freeze_backbone"}
+    )
     assert str(clips) not in Path("model/README.md").read_text() + Path("model/config.json").read_text()
 
 
@@ -50,7 +70,9 @@ def test_each_way_of_fine_tuning_learns(model_type, way, tiny, clips):
 def test_each_recipe_takes_a_step(task, name, clips, tmp_path):
     model = tiny_model(TASK_TYPES[task])
     data = load_video_dataset(data_for(TASK_TYPES[task], clips, tmp_path / "data"))["train"]
-    trainer = trainer_for(model, data, name, max_steps=1, gradient_accumulation_steps=1, per_device_train_batch_size=2, save_strategy="no")
+    trainer = trainer_for(
+        model, data, name, max_steps=1, gradient_accumulation_steps=1, per_device_train_batch_size=2, save_strategy="no"
+    )
     assert 0 < trainer.train().training_loss < 1000
     if trainer.recipe.drop_path_rate:
         assert model.base_model.stages[-1].layers[-1].drop_rate == pytest.approx(trainer.recipe.drop_path_rate)
@@ -59,9 +81,16 @@ def test_each_recipe_takes_a_step(task, name, clips, tmp_path):
 def test_rates_decay_and_schedules(clips):
     data = load_video_dataset(clips)["train"]
     swin = trainer_for(tiny_model("video_swin"), data, "video-swin-base")
-    groups = {id(one): (group["lr"], group["weight_decay"]) for group in swin.create_optimizer().param_groups for one in group["params"]}
+    groups = {
+        id(one): (group["lr"], group["weight_decay"])
+        for group in swin.create_optimizer().param_groups
+        for one in group["params"]
+    }
     layer = swin.model.base_model.stages[0].layers[0]
-    found = [groups[id(module.weight)] for module in (swin.model.classifier, layer.mlp.up, layer.mlp_norm, layer.position_bias)]
+    found = [
+        groups[id(module.weight)]
+        for module in (swin.model.classifier, layer.mlp.up, layer.mlp_norm, layer.position_bias)
+    ]
     np.testing.assert_allclose(found, [(1e-3, 0.05), (1e-4, 0.05), (1e-4, 0), (1e-4, 0)])
     timesformer = trainer_for(tiny_model("time_sformer"), data, "timesformer")
     (group,) = timesformer.create_optimizer().param_groups
@@ -69,20 +98,25 @@ def test_rates_decay_and_schedules(clips):
     assert list(map(timesformer.create_scheduler(150).lr_lambdas[0], (109, 110, 140))) == pytest.approx([1, 0.1, 0.01])
 
 
-def test_only_a_time_blind_start_gets_fast_bias_tables(clips):
-    model, data = tiny_model("video_swin"), load_video_dataset(clips)["train"]
-    assert trainer_for(model, data).recipe.bias_table_rate_factor is None
-    kernel = model.get_input_embeddings().weight.data
-    kernel[:, :, 1] = kernel[:, :, 0]
-    assert trainer_for(model, data).recipe.bias_table_rate_factor > 1
-
-
 def test_augmentation_is_the_same_across_a_clip():
-    strong = {"crop_area": (0.2, 1), "mirror": 0.5, "colour_jitter": 1, "rand_augment": (3, 9), "erasing": 1, "mixup": 1, "cutmix": 1}
+    strong = {
+        "crop_area": (0.2, 1),
+        "mirror": 0.5,
+        "colour_jitter": 1,
+        "rand_augment": (3, 9),
+        "erasing": 1,
+        "mixup": 1,
+        "cutmix": 1,
+    }
     for model_type in ("time_sformer", "video_swin"):
-        collator = VideoCollator(tiny_processor(tiny_model(model_type)), recipe=recipe_for("video-classification", **strong), num_labels=2)
+        collator = VideoCollator(
+            tiny_processor(tiny_model(model_type)), recipe=recipe_for("video-classification", **strong), num_labels=2
+        )
         for seed in range(6):
-            rows = [{"video": numbered_frames(9)[[4 + label] * 9], "label": label, "seed": seed + 9 * label} for label in (0, 1)]
+            rows = [
+                {"video": numbered_frames(9)[[4 + label] * 9], "label": label, "seed": seed + 9 * label}
+                for label in (0, 1)
+            ]
             batch = collator(rows)
             assert torch.equal(batch["pixel_values"], batch["pixel_values"][:, :1].expand(-1, 4, -1, -1, -1))
             assert torch.equal(batch["pixel_values"], collator(rows)["pixel_values"])
@@ -92,11 +126,16 @@ def test_augmentation_is_the_same_across_a_clip():
 def test_mirroring_never_corrupts_sided_labels():
     assert recipe_for("video-classification").mirror == 0
     for names, mirror in ((["turn_Left", "go"], 0), (["stop", "go"], 0.5)):
-        assert trainer_for(tiny_model("video_swin", **label_settings(names)), [], "video-swin-tiny").recipe.mirror == mirror
+        assert (
+            trainer_for(tiny_model("video_swin", **label_settings(names)), [], "video-swin-tiny").recipe.mirror
+            == mirror
+        )
 
 
 def test_balanced_class_weights(clips):
-    trainer = trainer_for(tiny_model("video_swin"), load_video_dataset(clips)["train"].select([0, 1, 2, 7]), class_weights="balanced")
+    trainer = trainer_for(
+        tiny_model("video_swin"), load_video_dataset(clips)["train"].select([0, 1, 2, 7]), class_weights="balanced"
+    )
     for label, weight in ((0, 2 / 3), (1, 2)):
         batch = {"pixel_values": torch.randn(1, 4, 3, 32, 32), "labels": torch.tensor([label])}
         torch.testing.assert_close(trainer.compute_loss(trainer.model, batch), weight * trainer.model(**batch).loss)
@@ -104,7 +143,10 @@ def test_balanced_class_weights(clips):
 
 @pytest.mark.parametrize("model_type", MODEL_TYPES)
 def test_a_plain_trainer_works(model_type, tiny, clips, tmp_path):
-    (model, processor), data = load_model(tiny(model_type)), load_video_dataset(data_for(model_type, clips, tmp_path / "data"))["train"]
+    (model, processor), data = (
+        load_model(tiny(model_type)),
+        load_video_dataset(data_for(model_type, clips, tmp_path / "data"))["train"],
+    )
     data = add_features(data, model, processor, "features") if model_type == "self_detr" else data
 
     def trainer(**settings):
@@ -123,7 +165,9 @@ def test_a_plain_trainer_works(model_type, tiny, clips, tmp_path):
 def test_triplets_put_the_label_on_the_target():
     frames, boxes = moving_square()
     processor = CSWinTTVideoProcessor(template_size=32, search_size=96, image_mean=0, image_std=1)
-    collator = VideoCollator(processor, recipe=recipe_for("object-tracking", centre_jitter=1.5, scale_jitter=0.2, greyscale=0))
+    collator = VideoCollator(
+        processor, recipe=recipe_for("object-tracking", centre_jitter=1.5, scale_jitter=0.2, greyscale=0)
+    )
     batch = collator([{"video": frames, "boxes": boxes, "seed": seed} for seed in range(20)])
     for search, label in zip(batch["search"], batch["labels"], strict=True):
         places = (search[0] > 0.45).nonzero().flip(1).float()
@@ -137,13 +181,24 @@ def test_the_second_stage_changes_only_the_confidence_head(tiny, clips, tmp_path
     hf_video("train", "first", data, "second", stage="confidence", max_steps=2, warmup_steps=0)
     hf_video("train", tiny("cswintt"), data, "both", max_steps=2, warmup_steps=0)
     assert {name.partition(".")[0] for name in changed("first", "second")} == {"confidence_head"}
-    assert not any("confidence" in name or "normalization" in name or "embedder" in name for name in changed(tiny("cswintt"), "first"))
-    assert {name.partition(".")[0] for name in changed(tiny("cswintt"), "both")} == {"cswintt", "corner_head", "confidence_head"}
+    assert not any(
+        "confidence" in name or "normalization" in name or "embedder" in name
+        for name in changed(tiny("cswintt"), "first")
+    )
+    assert {name.partition(".")[0] for name in changed(tiny("cswintt"), "both")} == {
+        "cswintt",
+        "corner_head",
+        "confidence_head",
+    }
 
 
 def test_a_detector_learns_from_raw_video_and_notices_a_stale_cache(tiny, monkeypatch):
     actions, extracted, windows = write_untrimmed(Path("data")), [], feature_store.file_windows
-    monkeypatch.setattr(feature_store, "file_windows", lambda reader, *args, **kwargs: extracted.append(reader.name) or windows(reader, *args, **kwargs))
+    monkeypatch.setattr(
+        feature_store,
+        "file_windows",
+        lambda reader, *args, **kwargs: extracted.append(reader.name) or windows(reader, *args, **kwargs),
+    )
     settings = {"validation_fraction": 0, "learning_rate": 2e-3, "save_strategy": "no", "logging_steps": 50}
     log = hf_video("train", tiny("self_detr"), actions, "model", num_train_epochs=300, **settings).err
     assert "encoder_diversity" in log
@@ -165,7 +220,10 @@ def test_the_best_checkpoint_is_saved_and_never_overwritten_unasked(tiny, clips)
     assert changed("model/checkpoint-8", "model")
     assert "already holds a model" in hf_video("train", tiny("video_swin"), "data", "model", status=1).err
     Path("model/config.json").unlink()
-    assert "checkpoints of a run with other settings" in hf_video("train", tiny("video_swin"), "data", "model", status=1).err
+    assert (
+        "checkpoints of a run with other settings"
+        in hf_video("train", tiny("video_swin"), "data", "model", status=1).err
+    )
 
 
 def test_unreadable_videos_are_listed_and_count_as_wrong(tiny, clips):
@@ -186,7 +244,9 @@ def test_labels_are_matched_by_name(clips):
     for names in (["blue", "red", "green"], ["Green", "R_E_D", "Blue"]):
         model = tiny_model("video_swin", **label_settings(names))
         if names[0] == "Green":
-            model.classifier.load_state_dict({name: value.flip(0) for name, value in model.classifier.state_dict().items()})
+            model.classifier.load_state_dict(
+                {name: value.flip(0) for name, value in model.classifier.state_dict().items()}
+            )
         scores.append(evaluate_model(model, tiny_processor(model), data))
     assert scores[0]["loss"] == pytest.approx(scores[1]["loss"])
     assert len(scores[0]["worst_mistakes"]) == round(5 * (1 - scores[0]["accuracy"]))

@@ -15,7 +15,9 @@ from hf_video_models.video.conventions import CONVENTIONS
 from hf_video_models.video.resizing import resize_like_opencv
 from tests.support.videos import numbered_frames, numbers_of
 
-SWIN, TIMESFORMER, MTV = (kind(protocol="paper") for kind in (VideoSwinVideoProcessor, TimeSformerVideoProcessor, MTVVideoProcessor))
+SWIN, TIMESFORMER, MTV = (
+    kind(protocol="paper") for kind in (VideoSwinVideoProcessor, TimeSformerVideoProcessor, MTVVideoProcessor)
+)
 
 
 def blank(length, fps=30):
@@ -52,7 +54,9 @@ def test_frames_within_a_clip():
     assert MTV.frame_indices(blank(5), num_frames=4)[0].tolist() == [0, 2, 4, 1]
     assert SWIN.frame_indices(blank(100, 60), num_frames=3)[0].tolist() == [11, 13, 15]
     assert SWIN.frame_indices(blank(100, 60), num_frames=3, protocol="single").tolist() == [[45, 49, 53]]
-    assert SWIN.frame_indices(blank(90), num_frames=3, protocol="single", start_seconds=1, end_seconds=2).tolist() == [[42, 44, 46]]
+    assert SWIN.frame_indices(blank(90), num_frames=3, protocol="single", start_seconds=1, end_seconds=2).tolist() == [
+        [42, 44, 46]
+    ]
     for length in (1, 21, 45, 300):
         size = (length - 1) / 8
         expected = [(round(size * i) + round(size * (i + 1))) // 2 for i in range(8)]
@@ -64,12 +68,23 @@ def test_frames_within_a_clip():
     st.sampled_from(sorted(CONVENTIONS)), st.sampled_from(["single", "paper"]), st.sampled_from(["strided", "segments"]), st.booleans(),
 )  # fmt: skip
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
-def test_sampling_stays_in_range_and_in_order(length, fps, frames, stride, clips, convention, protocol, sampling, training):
-    chosen = SWIN.settings(num_frames=frames, frame_stride=stride, num_clips=clips, convention=convention, protocol=protocol, sampling=sampling)
+def test_sampling_stays_in_range_and_in_order(
+    length, fps, frames, stride, clips, convention, protocol, sampling, training
+):
+    chosen = SWIN.settings(
+        num_frames=frames,
+        frame_stride=stride,
+        num_clips=clips,
+        convention=convention,
+        protocol=protocol,
+        sampling=sampling,
+    )
     indices = clip_indices(blank(length, fps), chosen, np.random.default_rng(0) if training else None)
     assert indices.shape == (1 if training else clips, frames)
     assert 0 <= indices.min() <= indices.max() < length
-    may_loop = CONVENTIONS[convention].loops and sampling == "strided" and length < frames * stride * max(1, round(fps / 30))
+    may_loop = (
+        CONVENTIONS[convention].loops and sampling == "strided" and length < frames * stride * max(1, round(fps / 30))
+    )
     assert may_loop or (np.diff(indices) >= 0).all()
 
 
@@ -104,7 +119,9 @@ def test_timesformer_pixels():
 def test_mtv_pixels():
     frames = noise(256, 341)
     scaled = frames[0] / 127.5 - 1
-    np.testing.assert_allclose(views(MTV, frames), [scaled[16:240, left : left + 224] for left in (0, 59, 117)], atol=1e-6)
+    np.testing.assert_allclose(
+        views(MTV, frames), [scaled[16:240, left : left + 224] for left in (0, 59, 117)], atol=1e-6
+    )
     assert CONVENTIONS["mtv"].crop_corners((256, 341), (224, 224), 1) == [(16, 58)]
     picture = torch.from_numpy(noise(100, 133)[0]).permute(2, 0, 1)
     assert CONVENTIONS["mtv"].resized_size((100, 133), (224, 224), 256 / 224) == (256, 340)
@@ -112,7 +129,9 @@ def test_mtv_pixels():
     lost = exact - CONVENTIONS["mtv"].resize(picture, (256, 340))
     assert -0.01 < lost.min() < lost.max() < 1.01
     assert lost.mean() == pytest.approx(0.5, abs=0.02)
-    assert CONVENTIONS["mtv"].resize(torch.full((3, 37, 51), 201, dtype=torch.uint8), (256, 352)).unique().tolist() == [201]
+    assert CONVENTIONS["mtv"].resize(torch.full((3, 37, 51), 201, dtype=torch.uint8), (256, 352)).unique().tolist() == [
+        201
+    ]
 
 
 @pytest.mark.parametrize("size", [(240, 320), (361, 243), (256, 454)])
@@ -123,7 +142,9 @@ def test_torchvisions_preset(size):
 
 
 def test_batches_views_and_random_clips(video):
-    processor = VideoSwinVideoProcessor(num_frames=4, crop_size=[48, 64], shortest_edge=48, image_mean=0, image_std=1 / 255)
+    processor = VideoSwinVideoProcessor(
+        num_frames=4, crop_size=[48, 64], shortest_edge=48, image_mean=0, image_std=1 / 255
+    )
     assert processor([video, numbered_frames(1)])["pixel_values"].shape == (2, 4, 3, 48, 64)
     assert processor(list(numbered_frames(9)), protocol="paper")["pixel_values"].shape == (1, 12, 4, 3, 48, 64)
     assert numbers_of(processor(video)["pixel_values"][0]) == [21, 23, 25, 27]

@@ -86,7 +86,9 @@ def test_a_long_mp4_is_indexed_from_its_header(options, tmp_path, monkeypatch):
 def test_only_the_needed_frames_are_decoded(tmp_path, monkeypatch):
     reader = VideoReader(write_encoded(tmp_path / "a.mp4", numbered_frames(600)))
     decode, fed = reader._source._decode, []
-    monkeypatch.setattr(reader._source, "_decode", lambda packets, wanted: decode((fed.append(1) or one for one in packets), wanted))
+    monkeypatch.setattr(
+        reader._source, "_decode", lambda packets, wanted: decode((fed.append(1) or one for one in packets), wanted)
+    )
     assert numbers_of(reader.frames_at([590, 300])) == [590, 300]
     assert len(fed) < 60
 
@@ -121,7 +123,16 @@ def test_every_kind_of_video(video, server, tmp_path):
         (tmp_path / "frames" / stray).write_text("stray")
     (tmp_path / "odd: 100%d.mp4").write_bytes(data)
     tensor = torch.from_numpy(frames).permute(0, 3, 1, 2)
-    files = [str(video), video, "odd: 100%d.mp4", f"{server.url}/v.mp4", data, io.BytesIO(data), Pipe(data), tmp_path / "frames"]
+    files = [
+        str(video),
+        video,
+        "odd: 100%d.mp4",
+        f"{server.url}/v.mp4",
+        data,
+        io.BytesIO(data),
+        Pipe(data),
+        tmp_path / "frames",
+    ]
     items = [{"path": str(video), "bytes": None}, {"path": "gone.mp4", "bytes": data}]
     pictures = [frames, frames / 255, tensor, list(tensor), list(frames), [Image.fromarray(frame) for frame in frames]]
     for source in files + items + pictures:
@@ -136,7 +147,9 @@ def test_every_kind_of_video(video, server, tmp_path):
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_display_matrix(turns, mirrored, tmp_path):
     frames = numbered_frames(3)
-    path = write_encoded(tmp_path / "a.mp4", frames, prepare=lambda stream: stream.set_display_rotation(90 * turns, hflip=mirrored))
+    path = write_encoded(
+        tmp_path / "a.mp4", frames, prepare=lambda stream: stream.set_display_rotation(90 * turns, hflip=mirrored)
+    )
     expected = np.rot90(frames[2], turns)[:, :: -1 if mirrored else 1]
     shown = VideoReader(path).frames_at([2])[0].permute(1, 2, 0).numpy()
     assert np.abs(shown.astype(int) - expected).mean() < 5
@@ -144,7 +157,11 @@ def test_display_matrix(turns, mirrored, tmp_path):
 
 @pytest.mark.parametrize(("aspect", "width"), [(Fraction(3, 2), 96), (Fraction(226, 225), 64)])
 def test_pixel_aspect(aspect, width, tmp_path):
-    path = write_encoded(tmp_path / "a.mp4", numbered_frames(2), prepare=lambda stream: setattr(stream.codec_context, "sample_aspect_ratio", aspect))
+    path = write_encoded(
+        tmp_path / "a.mp4",
+        numbered_frames(2),
+        prepare=lambda stream: setattr(stream.codec_context, "sample_aspect_ratio", aspect),
+    )
     assert VideoReader(path).frames_at([0]).shape == (1, 3, 48, width)
 
 
@@ -158,7 +175,9 @@ def test_hdr_gives_the_natural_colour(transfer, colour, tmp_path):
         signal = ((3424 / 4096 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
     else:
         scene = nits / 1000 * (nits @ (0.2627, 0.6780, 0.0593) / 1000) ** (1 / 1.2 - 1)
-        signal = np.where(scene <= 1 / 12, np.sqrt(3 * scene), 0.17883277 * np.log((12 * scene - 0.28466892).clip(1e-9)) + 0.55991073)
+        signal = np.where(
+            scene <= 1 / 12, np.sqrt(3 * scene), 0.17883277 * np.log((12 * scene - 0.28466892).clip(1e-9)) + 0.55991073
+        )
 
     def tag(stream):
         stream.codec_context.color_trc, stream.codec_context.color_primaries = transfer, 9

@@ -1,5 +1,7 @@
 """Multi-head attention on transformers' pluggable kernels."""
 
+from typing import Any
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -48,6 +50,14 @@ class Attention(nn.Module):
         """From (batch, heads, length, size) to (batch, queries, heads, size)."""
         # Fused kernels never form the maps.
         implementation = self.config._attn_implementation if maps is None else "eager"
+        learns_bias = bias is not None and bias.requires_grad and torch.is_grad_enabled()
+        if (
+            implementation == "sdpa"
+            and learns_bias
+            and query.is_cpu
+            and not (self.dropout or torch.compiler.is_compiling())
+        ):
+            return _LearnedBiasAttention.apply(query, key, value, bias, scaling).transpose(1, 2)
         kernel = ALL_ATTENTION_FUNCTIONS.get_interface(implementation or "eager", _eager_attention)
         mixed, weights = kernel(
             self,
@@ -78,6 +88,33 @@ def _eager_attention(
     weights = scores.softmax(-1, dtype=torch.promote_types(scores.dtype, torch.float32)).to(value.dtype)
     weights = functional.dropout(weights, dropout)
     return (weights @ value).transpose(1, 2), weights
+
+
+class _LearnedBiasAttention(torch.autograd.Function):
+    """The CPU's fused kernel has no gradient for a bias, and PyTorch's fallback keeps every score until backward."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor, scaling: float
+    ) -> torch.Tensor:
+        ctx.scaling = scaling
+        ctx.save_for_backward(query, key, value, bias)
+        return functional.scaled_dot_product_attention(query, key, value, bias.detach().to(query.dtype), scale=scaling)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        query, key, value, bias = ctx.saved_tensors
+        query = query * ctx.scaling
+        weights = (query @ key.mT).add_(bias).softmax(-1)
+        scores = (gradient @ value.mT).mul_(weights)
+        scores.addcmul_(weights, scores.sum(-1, keepdim=True), value=-1)
+        return (
+            scores @ key * ctx.scaling,
+            scores.mT @ query,
+            weights.mT @ gradient,
+            scores.sum_to_size(bias.shape),
+            None,
+        )
 
 
 def padding_bias(is_real: torch.Tensor) -> torch.Tensor:

@@ -22,16 +22,22 @@ def refuse_unknown(given: Iterable[str], known: Collection[str], kind: str) -> N
 
 def refuse_misspelt(given: Iterable[str], known: Collection[str], kind: str) -> None:
     """For places where transformers passes along options of its own, so that not every unknown name is wrong."""
-    refuse_unknown([name for name in given if difflib.get_close_matches(name, known, 1, _SPELLING_LIKENESS)], known, kind)
+    refuse_unknown(
+        [name for name in given if difflib.get_close_matches(name, known, 1, _SPELLING_LIKENESS)], known, kind
+    )
 
 
 def require_like_defaults(settings: Any, values: dict[str, Any] | None = None) -> None:
     """Where a dataclass's default is a number or a switch, a word in its place would fail far from its cause."""
     for setting in fields(settings):
         value = (vars(settings) if values is None else values).get(setting.name)
-        is_numeric = isinstance(setting.default, bool | int | float) or str(setting.type).startswith(("float |", "int | None"))
+        is_numeric = isinstance(setting.default, bool | int | float) or str(setting.type).startswith(
+            ("float |", "int | None")
+        )
         if is_numeric and isinstance(value, str):
-            raise ValueError(f"{setting.name} must be {'true or false' if isinstance(setting.default, bool) else 'a number'}, got {value!r}.")
+            raise ValueError(
+                f"{setting.name} must be {'true or false' if isinstance(setting.default, bool) else 'a number'}, got {value!r}."
+            )
 
 
 def require_choice(name: str, value: object, choices: Collection[Any]) -> None:

@@ -52,14 +52,21 @@ class VideoClassifier(VideoPreTrainedModel):
                 raise ValueError("Pass pixel_values, as the model's video processor makes them.")
             return VideoClassifierOutput(**self.classify(features.to(self.dtype), labels))
         clips = pixel_values.flatten(0, 1) if pixel_values.ndim == 6 else pixel_values
-        wishes = (output_hidden_states, output_attentions, self.config.output_hidden_states, self.config.output_attentions)
+        wishes = (
+            output_hidden_states,
+            output_attentions,
+            self.config.output_hidden_states,
+            self.config.output_attentions,
+        )
         if any(wishes):
             encoded = self.base_model(clips, output_hidden_states, output_attentions, return_dict=True)
             pooled = encoded.pooler_output
             extras = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         else:
             pooled, extras = pooled_features(self.base_model, clips), {}
-        return VideoClassifierOutput(**self.classify(pooled.unflatten(0, (pixel_values.shape[0], -1)), labels), **extras)
+        return VideoClassifierOutput(
+            **self.classify(pooled.unflatten(0, (pixel_values.shape[0], -1)), labels), **extras
+        )
 
     def classify(self, pooled: torch.Tensor, labels: torch.Tensor | None = None) -> dict[str, Any]:
         """The output's `logits` and `loss`, from pooled features (batch, views, width)."""
@@ -118,9 +125,14 @@ def label_scores(logits: torch.Tensor, config: ClassifierConfig) -> torch.Tensor
     """What the stock pipeline reports for these logits."""
     if config.problem_type == "regression":
         return logits.float()
-    return logits.float().sigmoid() if config.problem_type == "multi_label_classification" else logits.float().softmax(-1)
+    return (
+        logits.float().sigmoid() if config.problem_type == "multi_label_classification" else logits.float().softmax(-1)
+    )
 
 
 def top_labels(logits: torch.Tensor, config: ClassifierConfig, count: int) -> list[dict[str, Any]]:
     scores, indices = label_scores(logits, config).topk(min(count, config.num_labels))
-    return [{"label": config.id2label[index], "score": score} for score, index in zip(scores.tolist(), indices.tolist(), strict=True)]
+    return [
+        {"label": config.id2label[index], "score": score}
+        for score, index in zip(scores.tolist(), indices.tolist(), strict=True)
+    ]

@@ -80,7 +80,9 @@ def frame_resizer(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor]
     if settings.shortest_edge is not None:
         margin = settings.shortest_edge / min(settings.crop)
     new_size = convention.resized_size(size, settings.crop, margin)
-    require_within("The pixel count of this very narrow video, once resized,", new_size[0] * new_size[1], MAX_PICTURE_PIXELS)
+    require_within(
+        "The pixel count of this very narrow video, once resized,", new_size[0] * new_size[1], MAX_PICTURE_PIXELS
+    )
     return lambda frame: frame if new_size == size else convention.resize(frame, new_size)
 
 

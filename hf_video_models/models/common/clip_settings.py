@@ -57,7 +57,11 @@ class ClipSettings:
         num_views = math.prod(self.views)
         check_clip_shape(self.num_frames, max(*self.crop, self.shortest_edge or 0))
         require_within("The number of views", num_views, MAX_VIEWS)
-        require_within("The pixel count of a video's views", num_views * self.num_frames * math.prod(self.crop), MAX_PIXELS_PER_VIDEO)
+        require_within(
+            "The pixel count of a video's views",
+            num_views * self.num_frames * math.prod(self.crop),
+            MAX_PIXELS_PER_VIDEO,
+        )
         self.image_mean, self.image_std = per_channel(self.image_mean), per_channel(self.image_std)
         if min(self.image_std) <= 0:
             raise ValueError(f"image_std must be positive, got {self.image_std}.")

@@ -74,7 +74,11 @@ def file_windows(
     resize = frame_resizer((reader.height, reader.width), settings)
 
     def seconds(index: int) -> float:
-        return reader.duration_seconds if part.start + index == len(reader) else float(reader.timestamps_at([part.start + index]))
+        return (
+            reader.duration_seconds
+            if part.start + index == len(reader)
+            else float(reader.timestamps_at([part.start + index]))
+        )
 
     held: dict[int, torch.Tensor] = {}
     for number in range(first, count):

@@ -45,7 +45,9 @@ class Recorder:
 
     def output(self, last_hidden_state: torch.Tensor, pooler_output: torch.Tensor) -> ClipEncoderOutput:
         recorded = (self.hidden_states, self.attentions, self.temporal_attentions, self.cross_attentions)
-        return ClipEncoderOutput(last_hidden_state, pooler_output, *(tuple(part) if part else None for part in recorded))
+        return ClipEncoderOutput(
+            last_hidden_state, pooler_output, *(tuple(part) if part else None for part in recorded)
+        )
 
 
 def pooled_features(encoder: Any, clips: torch.Tensor) -> torch.Tensor:

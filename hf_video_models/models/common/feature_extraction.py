@@ -56,7 +56,9 @@ class FeatureBuffer:
 
     def __init__(self, width: int, so_far: Features | None = None) -> None:
         self._values = torch.empty(0, width) if so_far is None else so_far.values
-        self._timestamps: list[float] = [] if so_far is None or so_far.timestamps is None else so_far.timestamps.tolist()
+        self._timestamps: list[float] = (
+            [] if so_far is None or so_far.timestamps is None else so_far.timestamps.tolist()
+        )
 
     def __len__(self) -> int:
         return len(self._timestamps)

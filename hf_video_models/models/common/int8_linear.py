@@ -23,7 +23,9 @@ class Int8Linear(nn.Module):
         largest = 127 if torch.cpu._is_vnni_supported() else 63
         self.register_buffer("scale", weight.abs().amax(1).clamp(min=1e-12) / largest)
         self.register_buffer("weight", (weight / self.scale[:, None]).round().to(torch.int8))
-        self.register_buffer("bias", weight.new_zeros(len(weight)) if layer.bias is None else layer.bias.detach().float())
+        self.register_buffer(
+            "bias", weight.new_zeros(len(weight)) if layer.bias is None else layer.bias.detach().float()
+        )
         self._packed = torch.ops.onednn.qlinear_prepack(self.weight, None)
         self._zero_points = torch.zeros(len(weight), dtype=torch.long)
 

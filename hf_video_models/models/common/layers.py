@@ -11,7 +11,7 @@ from transformers.activations import ACT2FN
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from .attention import Maps, SelfAttention
-from .linear import Linear, Start, activated, linear
+from .linear import Linear, Start, linear, through_activation
 
 # On a CPU, work is cut into pieces of about this many activations, which stay in the cache.
 CPU_CHUNK_ELEMENTS = 1 << 22
@@ -35,11 +35,10 @@ class Mlp(nn.Module):
         self.dropout = dropout
 
     def forward(self, tokens: torch.Tensor, inner_offset: torch.Tensor | None = None) -> torch.Tensor:
-        if inner_offset is None:
-            inner = activated(self.up, tokens, self.activation)
-        else:
-            inner = ACT2FN[self.activation](self.up(tokens) + inner_offset)
-        return self.down(functional.dropout(inner, self.dropout, self.training))
+        if inner_offset is None and not (self.dropout and self.training):
+            return through_activation(self.up, self.activation, self.down, tokens)
+        inner = self.up(tokens) if inner_offset is None else self.up(tokens) + inner_offset
+        return self.down(functional.dropout(ACT2FN[self.activation](inner), self.dropout, self.training))
 
 
 class Perceptron(nn.Module):
@@ -152,7 +151,9 @@ class TransformerLayer(GradientCheckpointingLayer):
         return tokens + drop_path(self.mlp(self.mlp_norm(tokens), mlp_offset), self.drop_rate, self.training)
 
 
-def resize_grid(table: torch.Tensor, old: tuple[int, ...], new: tuple[int, ...], mode: str, **options: bool) -> torch.Tensor:
+def resize_grid(
+    table: torch.Tensor, old: tuple[int, ...], new: tuple[int, ...], mode: str, **options: bool
+) -> torch.Tensor:
     """Resize a table (entries, width) whose entries are a row-major grid of one to three axes."""
     if tuple(old) == tuple(new):
         return table

@@ -29,7 +29,7 @@ def linear(
     if not suits_onednn(inputs, weight):
         outputs = functional.linear(inputs, weight, bias)
     elif torch.is_grad_enabled():
-        outputs = _OneDnnLinear.apply(inputs, weight, bias)
+        outputs = _OneDnnLinear.apply(inputs, weight, bias, "linear")
     elif activation in _FUSED_ACTIVATIONS:
         return _onednn_product(inputs, weight, bias, activation)
     else:
@@ -72,10 +72,14 @@ def is_plain(layer: nn.Module) -> bool:
     return type(layer) is Linear and not (layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer))
 
 
-def activated(layer: Linear, inputs: torch.Tensor, activation: str) -> torch.Tensor:
-    if is_plain(layer):
-        return linear(inputs, layer.weight, layer.bias, activation)
-    return ACT2FN[activation](layer(inputs))
+def through_activation(up: Linear, activation: str, down: Linear, inputs: torch.Tensor) -> torch.Tensor:
+    """`down(activation(up(inputs)))`. Inference fuses the activation; training redoes it and so stores half as much."""
+    if not torch.is_grad_enabled() and is_plain(up):
+        return down(linear(inputs, up.weight, up.bias, activation))
+    inner = up(inputs)
+    if is_plain(down) and suits_onednn(inner, down.weight):
+        return _OneDnnLinear.apply(inner, down.weight, down.bias, activation)
+    return down(ACT2FN[activation](inner))
 
 
 def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
@@ -101,21 +105,27 @@ def _onednn_product(
 
 
 class _OneDnnLinear(torch.autograd.Function):
+    """A linear layer on the activation of its input."""
+
     @staticmethod
-    def forward(ctx: Any, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-        ctx.save_for_backward(inputs if ctx.needs_input_grad[1] else None, weight)
-        return _onednn_product(inputs, weight, bias).detach()  # not a view, so callers may write into it
+    def forward(
+        ctx: Any, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, activation: str
+    ) -> torch.Tensor:
+        ctx.activation = activation
+        ctx.save_for_backward(inputs if ctx.needs_input_grad[1] or activation != "linear" else None, weight)
+        activated = inputs if activation == "linear" else ACT2FN[activation](inputs)
+        return _onednn_product(activated, weight, bias).detach()  # not a view, so callers may write into it
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         inputs, weight = ctx.saved_tensors
-        wants_inputs, wants_weight, wants_bias = ctx.needs_input_grad
-        rows = gradient.reshape(-1, len(weight))
-        return (
-            linear(gradient, weight.T) if wants_inputs else None,
-            _weight_gradient(rows, inputs.reshape(len(rows), -1)) if wants_weight else None,
-            rows.sum(0) if wants_bias else None,
-        )
+        wants_inputs, wants_weight, wants_bias, _ = ctx.needs_input_grad
+        rows, input_gradient = gradient.reshape(-1, len(weight)), linear(gradient, weight.T) if wants_inputs else None
+        if ctx.activation != "linear":
+            inputs, pull_back = torch.func.vjp(ACT2FN[ctx.activation], inputs)
+            input_gradient = pull_back(input_gradient)[0] if wants_inputs else None
+        weight_gradient = _weight_gradient(rows, inputs.reshape(len(rows), -1)) if wants_weight else None
+        return input_gradient, weight_gradient, rows.sum(0) if wants_bias else None, None
 
 
 def _weight_gradient(gradient: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:

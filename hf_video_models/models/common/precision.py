@@ -35,7 +35,9 @@ def use_fast_mode(model: Any, precision: str = "float32", *, token_merging: floa
     if precision == "int8" and not (model.device.type == "cpu" and Int8Linear.is_supported()):
         raise ValueError("int8 runs only on x86 processors. Use float16 or bfloat16 here.")
     if precision != "float32" and model.device.type == "cpu" and (ratio := relative_time(precision)) > 1:
-        logger.warning(f"{precision} is slower than float32 on this processor: a matrix product takes {ratio:.1f} times as long.")
+        logger.warning(
+            f"{precision} is slower than float32 on this processor: a matrix product takes {ratio:.1f} times as long."
+        )
     return _quantised(model.float()) if precision == "int8" else model.to(getattr(torch, precision))
 
 

@@ -85,4 +85,6 @@ class CSWinTTConfig(VideoConfig):
         for size in (self.template_size, self.search_size):
             for window in self.window_sizes:
                 if size % (window * self.feature_stride):
-                    raise ValueError(f"Windows of {window} tokens of {self.feature_stride} pixels do not tile a crop of {size}.")
+                    raise ValueError(
+                        f"Windows of {window} tokens of {self.feature_stride} pixels do not tile a crop of {size}."
+                    )

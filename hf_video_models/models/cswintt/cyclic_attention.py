@@ -43,7 +43,9 @@ class HeadPlanner(nn.Module):
         config, groups = self.config, []
         for size in sorted(set(config.window_sizes)):
             heads = [head for head, window in enumerate(config.window_sizes) if window == size]
-            windows = cyclic_windows(config.map_sides, size, tuple(config.search_translations[head] for head in heads), device)
+            windows = cyclic_windows(
+                config.map_sides, size, tuple(config.search_translations[head] for head in heads), device
+            )
             bias = (windows.spatial_mask * config.spatial_mask / size**2).expand(windows.bias_rows.shape)
             if str(size) in self.tables:
                 table = self.tables[str(size)]()

@@ -31,7 +31,10 @@ def cyclic_windows(
 ) -> CyclicWindows:
     def window_tokens(translation: int) -> np.ndarray:
         starts = np.cumsum([0, *(side * side for side in sides)])
-        maps = [np.arange(start, start + side * side).reshape(side, side) for start, side in zip(starts, sides, strict=False)]
+        maps = [
+            np.arange(start, start + side * side).reshape(side, side)
+            for start, side in zip(starts, sides, strict=False)
+        ]
         maps[-1] = np.roll(maps[-1], -translation, axis=(0, 1))
         cut = [grid.reshape(len(grid) // size, size, -1, size).swapaxes(1, 2).reshape(-1, size * size) for grid in maps]
         return np.concatenate(cut)
@@ -41,7 +44,9 @@ def cyclic_windows(
     num_tokens = sum(side * side for side in sides)
     # The authors' index is not geometric: it counts queries in windows but keys in shifted samples.
     query, key = np.arange(num_tokens // size**2)[:, None], np.arange(num_tokens)
-    bias_rows = (query // size - key // size + num_tokens // size - 1) * (2 * size - 1) + query % size - key % size + size - 1
+    bias_rows = (
+        (query // size - key // size + num_tokens // size - 1) * (2 * size - 1) + query % size - key % size + size - 1
+    )
 
     vertical, horizontal = np.divmod(np.arange(size * (size // 2 + 1)), size // 2 + 1)
     angles = 2 * np.pi / size * (np.outer(vertical, rows) + np.outer(horizontal, columns))

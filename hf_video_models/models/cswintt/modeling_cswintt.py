@@ -66,18 +66,30 @@ class CSWinTTDecoderLayer(GradientCheckpointingLayer):
         self.query, self.value, self.projection = (Linear(width, width, start="xavier") for _ in range(3))
         self.key = Linear(width, width, bias=False, start="xavier")  # a bias would move all scores alike
         self.mlp = Mlp(width, config.intermediate_size, "relu", start="xavier", dropout=config.dropout)
-        self.self_norm, self.cross_norm, self.mlp_norm = (nn.LayerNorm(width, eps=config.layer_norm_eps) for _ in range(3))
+        self.self_norm, self.cross_norm, self.mlp_norm = (
+            nn.LayerNorm(width, eps=config.layer_norm_eps) for _ in range(3)
+        )
         self.dropout = nn.Dropout(config.dropout)
         self.num_heads = config.decoder_attention_heads
 
     def forward(
-        self, state: torch.Tensor, position: torch.Tensor, tokens: torch.Tensor, is_real: torch.Tensor | None, *, maps: Maps
+        self,
+        state: torch.Tensor,
+        position: torch.Tensor,
+        tokens: torch.Tensor,
+        is_real: torch.Tensor | None,
+        *,
+        maps: Maps,
     ) -> torch.Tensor:
         state = self.self_norm(state + self.dropout(self.self_projection(self.self_value(state))))
-        state = self.cross_norm(state + self.dropout(self.projection(self._read(state + position, tokens, is_real, maps))))
+        state = self.cross_norm(
+            state + self.dropout(self.projection(self._read(state + position, tokens, is_real, maps)))
+        )
         return self.mlp_norm(state + self.dropout(self.mlp(state)))
 
-    def _read(self, state: torch.Tensor, tokens: torch.Tensor, is_real: torch.Tensor | None, maps: Maps) -> torch.Tensor:
+    def _read(
+        self, state: torch.Tensor, tokens: torch.Tensor, is_real: torch.Tensor | None, maps: Maps
+    ) -> torch.Tensor:
         """With one query, the key weights go onto the query and the value weights after the sum, not onto each token."""
         query = self.query(state).unflatten(-1, (self.num_heads, -1))
         query = query * query.shape[-1] ** -0.5
@@ -105,7 +117,11 @@ class CornerBranch(nn.Module):
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
-            features = norm(convolution(features)).relu() if self.training else convolve(convolution, norm, features, relu=True)
+            features = (
+                norm(convolution(features)).relu()
+                if self.training
+                else convolve(convolution, norm, features, relu=True)
+            )
         return self.logit(features)
 
 
@@ -162,7 +178,9 @@ class CSWinTTModel(CSWinTTPreTrainedModel):
         crops, masks = (template, online_template, search), (template_mask, online_template_mask, search_mask)
         for crop, side in zip(crops, config.map_sides, strict=True):
             if crop.shape[1:] not in ((3, side * stride, side * stride), (side * side, config.hidden_size)):
-                raise ValueError(f"Expected a crop of shape (batch, 3, {side * stride}, {side * stride}), got {tuple(crop.shape)}.")
+                raise ValueError(
+                    f"Expected a crop of shape (batch, 3, {side * stride}, {side * stride}), got {tuple(crop.shape)}."
+                )
         parts = [crop if crop.ndim == 3 else self.embed(crop) for crop in crops]
         tokens = torch.cat(parts, dim=1)
         if self.positions is not None:

@@ -9,7 +9,9 @@ from .configuration_cswintt import CSWinTTConfig
 _LEAST_IOU_OF_A_HIT = 0.5
 
 
-def box_loss(boxes: torch.Tensor, corner_logits: torch.Tensor, targets: torch.Tensor, config: CSWinTTConfig) -> torch.Tensor:
+def box_loss(
+    boxes: torch.Tensor, corner_logits: torch.Tensor, targets: torch.Tensor, config: CSWinTTConfig
+) -> torch.Tensor:
     corners, true_corners = _corners(boxes), _corners(targets).clamp(0, 1)
     # An inverted box counts as an empty one; the authors drop the whole batch's term for it.
     upright = torch.cat([corners[:, :2], torch.maximum(corners[:, :2], corners[:, 2:])], dim=1)

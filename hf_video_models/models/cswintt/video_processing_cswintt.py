@@ -51,7 +51,9 @@ class CSWinTTVideoProcessor(VideoProcessor):
     settings_class = TrackerSettings
     model_input_names = ["search", "search_mask"]
 
-    def preprocess(self, frame: Any, *, box: Any, role: str = "search", return_tensors: str | None = "pt") -> BatchFeature:
+    def preprocess(
+        self, frame: Any, *, box: Any, role: str = "search", return_tensors: str | None = "pt"
+    ) -> BatchFeature:
         """The model's inputs `role` and `<role>_mask`, for `"template"`, `"online_template"` or `"search"`."""
         picture = as_frame(frame)
         pixels, masks, _ = self._cut(picture, _checked_boxes(box, picture), role)
@@ -79,7 +81,10 @@ class CSWinTTVideoProcessor(VideoProcessor):
             return_dict=True,
         )
         height, width = picture.shape[1:]
-        boxes = [clip_box(crop.to_pixels(box), width, height) for crop, box in zip(crops, output.pred_boxes.tolist(), strict=True)]
+        boxes = [
+            clip_box(crop.to_pixels(box), width, height)
+            for crop, box in zip(crops, output.pred_boxes.tolist(), strict=True)
+        ]
         scores = output.confidence_logits.float().sigmoid()
         state = replace(state, boxes=boxes, scores=scores.tolist(), frames_seen=state.frames_seen + 1)
         is_sure = (scores > self.update_threshold)[:, None, None]
@@ -110,14 +115,21 @@ class CSWinTTVideoProcessor(VideoProcessor):
                 state = self.start(model, frame, box) if state is None else self.step(model, state, frame)
                 place = {"frame": index, "time": float(reader.timestamps_at([index]))}
                 found = enumerate(zip(state.boxes, state.scores, strict=True))
-                yield frame, [place | {"object_id": number, "box": box, "score": score} for number, (box, score) in found]
+                yield (
+                    frame,
+                    [place | {"object_id": number, "box": box, "score": score} for number, (box, score) in found],
+                )
 
     def track(self, model: Any, video: Any, box: Any, **part: Any) -> list[dict[str, Any]]:
         return [result for _, results in self.iterate(model, video, box, **part) for result in results]
 
-    def _cut(self, frame: torch.Tensor, boxes: Sequence[Box], role: str) -> tuple[torch.Tensor, torch.Tensor, list[Crop]]:
+    def _cut(
+        self, frame: torch.Tensor, boxes: Sequence[Box], role: str
+    ) -> tuple[torch.Tensor, torch.Tensor, list[Crop]]:
         is_search = role == "search"
-        factor, size = (self.search_factor, self.search_size) if is_search else (self.template_factor, self.template_size)
+        factor, size = (
+            (self.search_factor, self.search_size) if is_search else (self.template_factor, self.template_size)
+        )
         crops = [Crop.around(box, factor) for box in boxes]
         pixels, masks = zip(*(crop.cut(frame, size) for crop in crops), strict=True)
         return normalise(torch.stack(pixels), self), torch.stack(masks), crops

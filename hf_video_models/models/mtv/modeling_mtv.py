@@ -50,7 +50,9 @@ class MTVView(nn.Module):
 
     def tables(self, grid: Grid) -> dict[str, torch.Tensor]:
         plane = self.config.grids[self.index][1:]
-        tables = {"positions": resize_positions(self.positions()[0], plane, grid[1:], "bilinear", align_corners=True)[None]}
+        tables = {
+            "positions": resize_positions(self.positions()[0], plane, grid[1:], "bilinear", align_corners=True)[None]
+        }
         if self.class_tokens is not None:
             tables["class_tokens"] = _resized_in_time(self.class_tokens(), grid[0])
         return tables
@@ -59,7 +61,9 @@ class MTVView(nn.Module):
         """Each step has its own class token; there is no other sign of time."""
         tokens, tables = self.patches(clips).flatten(2, 3), self.tables(grid)
         if "class_tokens" in tables:
-            tokens = torch.cat([tables["class_tokens"].to(tokens.device).expand(clips.shape[0], -1, -1, -1), tokens], dim=2)
+            tokens = torch.cat(
+                [tables["class_tokens"].to(tokens.device).expand(clips.shape[0], -1, -1, -1), tokens], dim=2
+            )
         tokens = tokens + tables["positions"].to(tokens.device)
         return tokens.reshape(clips.shape[0], num_groups, -1, tokens.shape[-1])
 
@@ -70,7 +74,9 @@ class MTVGlobalEncoder(nn.Module):
         self.config = config
         width = config.pooled_size
         joins_on_time = config.merge_axis == "time"
-        self.projections = nn.ModuleList(Linear(size, width, start="xavier") for size in config.hidden_sizes if joins_on_time)
+        self.projections = nn.ModuleList(
+            Linear(size, width, start="xavier") for size in config.hidden_sizes if joins_on_time
+        )
         self.class_token = Table(1, 1, width, starts_at_zero=True) if config.has_class_tokens else None
         self.positions = Table(1, config.has_class_tokens + config.global_length(config.grids), width)
         self.layers = nn.ModuleList(
@@ -88,7 +94,9 @@ class MTVGlobalEncoder(nn.Module):
     def forward(self, summaries: list[torch.Tensor], recorder: Recorder) -> torch.Tensor:
         """Summaries and the result are (batch, places, steps, width)."""
         if self.projections:
-            tokens = torch.cat([project(view) for project, view in zip(self.projections, summaries, strict=True)], dim=2)
+            tokens = torch.cat(
+                [project(view) for project, view in zip(self.projections, summaries, strict=True)], dim=2
+            )
         else:  # the authors tile shorter views (a b a b), so they are not aligned in time
             steps = max(view.shape[2] for view in summaries)
             tokens = torch.cat([view.repeat(1, 1, steps // view.shape[2], 1) for view in summaries], dim=-1)
@@ -131,7 +139,9 @@ class MTVModel(MTVPreTrainedModel):
         self.post_init()
 
     def resized_weights(self, config: MTVConfig) -> dict[str, torch.Tensor]:
-        weights = {"global_encoder.positions.weight": self.global_encoder.position_table(config.global_length(config.grids))}
+        weights = {
+            "global_encoder.positions.weight": self.global_encoder.position_table(config.global_length(config.grids))
+        }
         for index, (view, grid, tubelet) in enumerate(zip(self.views, config.grids, config.tubelet_sizes, strict=True)):
             weights |= {f"views.{index}.{name}.weight": table for name, table in view.tables(grid).items()}
             kernel = view.patches.weight
@@ -187,13 +197,17 @@ class MTVModel(MTVPreTrainedModel):
                     if f"{depth}_{index}" in self.fusions:
                         bottleneck = self.fusions[f"{depth}_{index}"](bottleneck)
                     bias = _size_bias(sizes[index], steps, bottleneck.shape[2])
-                    joined = layer(torch.cat([tokens, bottleneck.to(tokens.device)], dim=2), maps=recorder.attentions, bias=bias)
+                    joined = layer(
+                        torch.cat([tokens, bottleneck.to(tokens.device)], dim=2), maps=recorder.attentions, bias=bias
+                    )
                     views[index], bottleneck = joined.split([tokens.shape[2], bottleneck.shape[2]], dim=2)
                 else:
                     class_only = self._only_class_tokens_are_read(index, depth) and recorder.attentions is None
                     queries = slice(None, None, tokens.shape[2] // steps) if class_only else None
                     bias = _size_bias(sizes[index], steps, 0)
-                    views[index] = layer(tokens, None, mlp_offsets.get(index), maps=recorder.attentions, queries=queries, bias=bias)
+                    views[index] = layer(
+                        tokens, None, mlp_offsets.get(index), maps=recorder.attentions, queries=queries, bias=bias
+                    )
                 if merges and depth < config.depths[index] - 1:
                     views[index], sizes[index] = _merged(views[index], sizes[index], steps, config.token_merging)
         return views
@@ -201,10 +215,16 @@ class MTVModel(MTVPreTrainedModel):
     def _only_class_tokens_are_read(self, view: int, depth: int) -> bool:
         """True after a view's last layer, unless a later fusion looks at it."""
         config = self.config
-        return config.has_class_tokens and depth == config.depths[view] - 1 and depth >= max(config.fused_layers, default=0)
+        return (
+            config.has_class_tokens
+            and depth == config.depths[view] - 1
+            and depth >= max(config.fused_layers, default=0)
+        )
 
 
-def _merged(tokens: torch.Tensor, sizes: torch.Tensor | None, steps: int, share: float) -> tuple[torch.Tensor, torch.Tensor]:
+def _merged(
+    tokens: torch.Tensor, sizes: torch.Tensor | None, steps: int, share: float
+) -> tuple[torch.Tensor, torch.Tensor]:
     by_step = tokens.flatten(0, 1).unflatten(1, (steps, -1))
     places, sizes = merge_places(by_step[:, :, 1:], sizes, share)
     return torch.cat([by_step[:, :, :1], places], dim=2).flatten(1, 2).unflatten(0, tokens.shape[:2]), sizes
@@ -214,7 +234,9 @@ def _size_bias(sizes: torch.Tensor | None, steps: int, num_bottleneck_tokens: in
     """A merged token draws the attention that its patches would have."""
     if sizes is None:
         return None
-    return functional.pad(functional.pad(sizes.log(), (1, 0)).repeat(1, steps), (0, num_bottleneck_tokens))[:, None, None]
+    return functional.pad(functional.pad(sizes.log(), (1, 0)).repeat(1, steps), (0, num_bottleneck_tokens))[
+        :, None, None
+    ]
 
 
 class MTVForVideoClassification(MTVPreTrainedModel, VideoClassifier):

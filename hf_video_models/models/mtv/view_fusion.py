@@ -5,7 +5,6 @@ from itertools import pairwise
 import torch
 from einops import rearrange
 from torch import nn
-from torch.nn import functional
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from ..common.attention import Attention, Maps
@@ -35,7 +34,9 @@ class CrossViewFusion(GradientCheckpointingLayer):
         super().__init__()
         self.pairs = list(pairwise(config.fusion_path))
         self.norms = nn.ModuleList(nn.LayerNorm(width, eps=config.layer_norm_eps) for width in config.hidden_sizes)
-        self.attentions = nn.ModuleDict({str(query): CrossViewAttention(config, query, key) for key, query in self.pairs})
+        self.attentions = nn.ModuleDict(
+            {str(query): CrossViewAttention(config, query, key) for key, query in self.pairs}
+        )
         self.drop_rates = [rising_rates(config.drop_path_rate, depth)[min(layer, depth - 1)] for depth in config.depths]
 
     def forward(self, *views: torch.Tensor, maps: Maps) -> tuple[torch.Tensor, ...]:
@@ -75,11 +76,20 @@ class MlpFusion(nn.Module):
         parts = [(steps[:, :, self.num_class_tokens :], grid, target)]
         if self.num_class_tokens:
             parts.insert(0, (steps[:, :, :1], (grid[0], 1, 1), (target[0], 1, 1)))
-        pooled = [
-            functional.adaptive_avg_pool3d(rearrange(part, "b t (y x) c -> b c t y x", y=old[1]).float(), new).flatten(3)
-            for part, old, new in parts
-        ]
-        return rearrange(torch.cat(pooled, dim=3), "b c (g t) n -> b g (t n) c", g=tokens.shape[1]).to(tokens.dtype)
+        pooled = []
+        for part, old, new in parts:
+            cells = part.unflatten(2, old[1:])
+            for axis, (length, new_length) in enumerate(zip(old, new, strict=True), 1):
+                if length != new_length:
+                    cells = (cells.movedim(axis, -1) @ _overlap_shares(length, new_length).to(cells)).movedim(-1, axis)
+            pooled.append(cells.flatten(2, 3))
+        return rearrange(torch.cat(pooled, dim=2), "b (g t) n c -> b g (t n) c", g=tokens.shape[1])
+
+
+def _overlap_shares(length: int, new_length: int) -> torch.Tensor:
+    """(length, new length): how much of each new cell an old one covers."""
+    old, new = torch.arange(length)[:, None] * new_length, torch.arange(new_length) * length
+    return (torch.minimum(old + new_length, new + length) - torch.maximum(old, new)).clamp(min=0) / length
 
 
 def bottleneck_projections(config: MTVConfig) -> nn.ModuleDict:

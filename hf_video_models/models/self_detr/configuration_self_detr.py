@@ -71,7 +71,14 @@ class SelfDetrConfig(VideoConfig):
 
     def check(self) -> None:
         super().check()
-        for name in ("feature_size", "hidden_size", "num_attention_heads", "encoder_layers", "decoder_layers", "num_queries"):
+        for name in (
+            "feature_size",
+            "hidden_size",
+            "num_attention_heads",
+            "encoder_layers",
+            "decoder_layers",
+            "num_queries",
+        ):
             require_positive(name, getattr(self, name))
         require_heads(self.hidden_size, self.num_attention_heads)
         if self.hidden_size % INPUT_NORM_GROUPS:

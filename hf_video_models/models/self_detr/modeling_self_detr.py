@@ -241,7 +241,9 @@ class SelfDetrModel(SelfDetrPreTrainedModel):
         states, segments = [], []
         for index, layer in enumerate(self.decoder):
             codes = sine_code(given_anchors, width, memory.dtype)
-            centre_code = codes[..., 0, :] * (self.width_guess(queries).sigmoid() / given_anchors[..., 1:]).to(codes.dtype)
+            centre_code = codes[..., 0, :] * (self.width_guess(queries).sigmoid() / given_anchors[..., 1:]).to(
+                codes.dtype
+            )
             if index:
                 centre_code = centre_code * self.centre_scale(queries)
             query_position = self.anchor_position(codes.flatten(-2))
@@ -266,7 +268,9 @@ class SelfDetrModel(SelfDetrPreTrainedModel):
             if self.backbone is None:
                 raise ValueError("This detector has no backbone, so it takes features, not pixel_values.")
             with torch.no_grad():
-                features = pooled_features(self.backbone, pixel_values.flatten(0, 1)).unflatten(0, pixel_values.shape[:2])
+                features = pooled_features(self.backbone, pixel_values.flatten(0, 1)).unflatten(
+                    0, pixel_values.shape[:2]
+                )
         if features is None or features.ndim != 3 or features.shape[-1] != self.config.feature_size:
             shape = None if features is None else tuple(features.shape)
             raise ValueError(f"features must be (batch, time, {self.config.feature_size}), got {shape}.")
@@ -311,12 +315,19 @@ class SelfDetrForTemporalActionDetection(SelfDetrPreTrainedModel):
                 if has_feedback:
                     losses |= feedback_losses(*(torch.stack(part).float().mean(2) for part in maps.values()), config)
             loss = sum(self._weight(name) * value for name, value in losses.items())
-        return DetectorOutput(loss, logits[-1], segments[-1], losses, decoded.hidden_states, **maps if shows_maps else {})
+        return DetectorOutput(
+            loss, logits[-1], segments[-1], losses, decoded.hidden_states, **maps if shows_maps else {}
+        )
 
-    def _set_losses(self, logits: torch.Tensor, segments: torch.Tensor, labels: list[Target]) -> dict[str, torch.Tensor]:
+    def _set_losses(
+        self, logits: torch.Tensor, segments: torch.Tensor, labels: list[Target]
+    ) -> dict[str, torch.Tensor]:
         """Earlier layers' terms end in their layer's number."""
         targets = [
-            {"class_labels": target["class_labels"].long().to(logits.device), "segments": target["segments"].to(logits).view(-1, 2)}
+            {
+                "class_labels": target["class_labels"].long().to(logits.device),
+                "segments": target["segments"].to(logits).view(-1, 2),
+            }
             for target in labels
         ]
         count, last = mean_target_count(targets, logits.device, self.training), len(logits) - 1

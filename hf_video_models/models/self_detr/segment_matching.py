@@ -20,7 +20,9 @@ def segment_iou(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
 
 
 @torch.no_grad()
-def match_segments(logits: torch.Tensor, segments: torch.Tensor, targets: list[Target], config: SelfDetrConfig) -> list[Match]:
+def match_segments(
+    logits: torch.Tensor, segments: torch.Tensor, targets: list[Target], config: SelfDetrConfig
+) -> list[Match]:
     """For each sample: the matched queries, and their targets' indices."""
     classes, truths = (torch.cat([target[key] for target in targets]) for key in ("class_labels", "segments"))
     scores = logits.sigmoid()[..., classes]

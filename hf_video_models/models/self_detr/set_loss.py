@@ -8,7 +8,11 @@ from .segment_matching import FOCAL_GAMMA, Target, match_segments, segment_iou
 
 
 def set_losses(
-    logits: torch.Tensor, segments: torch.Tensor, targets: list[Target], num_targets: torch.Tensor, config: SelfDetrConfig
+    logits: torch.Tensor,
+    segments: torch.Tensor,
+    targets: list[Target],
+    num_targets: torch.Tensor,
+    config: SelfDetrConfig,
 ) -> dict[str, torch.Tensor]:
     """Unweighted `class`, `l1` and `iou` losses. A query that matches nothing should score no class."""
     matches = match_segments(logits, segments, targets, config)

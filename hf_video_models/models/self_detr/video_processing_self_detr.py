@@ -47,7 +47,9 @@ class SelfDetrVideoProcessor(VideoProcessor):
         settings, backbone = self.settings(**overrides), model.base_model.backbone
         if not is_features(video):
             if backbone is None:
-                raise ValueError("This detector has no backbone, so it takes feature files (.npy, .npz, .pt, .safetensors).")
+                raise ValueError(
+                    "This detector has no backbone, so it takes feature files (.npy, .npz, .pt, .safetensors)."
+                )
             return extract_features(backbone, video, settings, progress=progress)
         features = timed(as_features(video), settings)
         self.check_features(model, features, backbone and features.extractor and extractor_identity(backbone, settings))
@@ -60,7 +62,9 @@ class SelfDetrVideoProcessor(VideoProcessor):
                 f"{features.name} is {tuple(features.values.shape)}, but the detector takes (time, {model.config.feature_size})."
             )
         if own_extractor and features.extractor not in (None, own_extractor):
-            raise ValueError(f"{features.name} was made by another extractor than this detector's. Pass the video itself.")
+            raise ValueError(
+                f"{features.name} was made by another extractor than this detector's. Pass the video itself."
+            )
 
     def detect(
         self,
@@ -81,13 +85,19 @@ class SelfDetrVideoProcessor(VideoProcessor):
 
     @torch.no_grad()
     def detect_in(
-        self, model: Any, features: Features, settings: DetectorSettings, video_labels: Mapping[str, float] | None = None
+        self,
+        model: Any,
+        features: Features,
+        settings: DetectorSettings,
+        video_labels: Mapping[str, float] | None = None,
     ) -> list[dict[str, Any]]:
         track = FeatureTrack(features, settings)
         starts = track.window_starts(settings.window_overlap)
         windows = []
         for first, stop in pairwise([*range(0, len(starts), _WINDOWS_AT_ONCE), len(starts)]):
-            output = model(torch.stack([track.window(start) for start in starts[first:stop]]).to(model.device), return_dict=True)
+            output = model(
+                torch.stack([track.window(start) for start in starts[first:stop]]).to(model.device), return_dict=True
+            )
             scores = output.logits.float().sigmoid()
             if video_labels:
                 scores = scores.amax(-1, keepdim=True)
@@ -97,13 +107,17 @@ class SelfDetrVideoProcessor(VideoProcessor):
                 windows.append(table[table[:, END] > table[:, START]])
         table = stitch(windows, starts, track.window_steps)
         table[:, :2] = track.to_seconds(table[:, :2]).clip(settings.start_seconds, settings.end_seconds)
-        is_candidate = (table[:, END] > table[:, START]) & (table[:, SCORE] >= (0 if video_labels else settings.threshold))
+        is_candidate = (table[:, END] > table[:, START]) & (
+            table[:, SCORE] >= (0 if video_labels else settings.threshold)
+        )
         table = suppress(table[is_candidate], settings.nms_threshold, soft=settings.nms == "soft")
 
         found = [(start, end, model.config.id2label[int(label)], score) for start, end, label, score in table.tolist()]
         if video_labels:
             best = sorted(video_labels.items(), key=lambda pair: -pair[1])[:_VIDEO_LABELS_USED]
-            found = [(start, end, name, (score * weight) ** 0.5) for start, end, _, score in found for name, weight in best]
+            found = [
+                (start, end, name, (score * weight) ** 0.5) for start, end, _, score in found for name, weight in best
+            ]
         keys = ("start", "end", "label", "score")
         return [dict(zip(keys, row, strict=True)) for row in sorted(found) if row[SCORE] >= settings.threshold]
 
@@ -112,7 +126,12 @@ def best_pairs(scores: torch.Tensor, segments: torch.Tensor, count: int) -> np.n
     """One window's best (query, label) pairs, as a table whose bounds are fractions of the window."""
     best, pairs = scores.flatten().topk(min(count, scores.numel()))
     centres, widths = segments[pairs // scores.shape[1]].float().unbind(-1)
-    return torch.stack([centres - widths / 2, centres + widths / 2, pairs % scores.shape[1], best], dim=1).cpu().double().numpy()
+    return (
+        torch.stack([centres - widths / 2, centres + widths / 2, pairs % scores.shape[1], best], dim=1)
+        .cpu()
+        .double()
+        .numpy()
+    )
 
 
 def timed(features: Features, settings: DetectorSettings, facts: Mapping[str, Any] | None = None) -> Features:
@@ -130,7 +149,9 @@ def timed(features: Features, settings: DetectorSettings, facts: Mapping[str, An
             step = duration / count if duration else settings.step_seconds
             first = step / 2
         else:
-            raise ValueError(f"{features.name} has no timestamps. Give step_seconds, the time from one feature to the next.")
+            raise ValueError(
+                f"{features.name} has no timestamps. Give step_seconds, the time from one feature to the next."
+            )
         timestamps = first + step * torch.arange(count, dtype=torch.float64)
     half_step = (timestamps[-1] - timestamps[-2]) / 2 if count > 1 else timestamps[0]
     return replace(features, timestamps=timestamps, duration_seconds=duration or float(timestamps[-1] + half_step))

@@ -13,7 +13,9 @@ _SOFT_NMS_SIGMA = 0.5
 
 def interval_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of (start, end) intervals, broadcasting over all axes but the last."""
-    overlap = (np.minimum(first[..., END], second[..., END]) - np.maximum(first[..., START], second[..., START])).clip(0)
+    overlap = (np.minimum(first[..., END], second[..., END]) - np.maximum(first[..., START], second[..., START])).clip(
+        0
+    )
     union = first[..., END] - first[..., START] + second[..., END] - second[..., START] - overlap
     return np.divide(overlap, union, out=np.zeros_like(overlap), where=union > 0)
 

@@ -121,7 +121,13 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         self.drop_rate = drop_rate
 
     def forward(
-        self, class_tokens: torch.Tensor, patches: torch.Tensor, sizes: torch.Tensor | None, *, recorder: Recorder, class_only: bool
+        self,
+        class_tokens: torch.Tensor,
+        patches: torch.Tensor,
+        sizes: torch.Tensor | None,
+        *,
+        recorder: Recorder,
+        class_only: bool,
     ) -> Tokens:
         """With `class_only`, the returned patches are not updated. `sizes` count the patches in merged places."""
         order = self.config.attention_order
@@ -130,7 +136,9 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         class_update, patch_update = self._attend(class_tokens, patches, sizes, recorder.attentions, class_only)
         class_tokens = class_tokens + class_update
         if patch_update is None:
-            return class_tokens + self._dropped(self.mlp(self.mlp_norm(class_tokens)).flatten(0, 1), class_tokens), patches
+            return class_tokens + self._dropped(
+                self.mlp(self.mlp_norm(class_tokens)).flatten(0, 1), class_tokens
+            ), patches
         if order == "parallel":
             patches = sum((step(patches, recorder.temporal_attentions) for step in self.added_steps), patches)
         patches = patches + patch_update
@@ -138,7 +146,9 @@ class TimeSformerLayer(GradientCheckpointingLayer):
             patches = self._after_added_steps(patches, recorder)
 
         # One row for each class token, so that stochastic depth is drawn per clip, or per frame if space-only.
-        tokens = _joined(class_tokens.flatten(0, 1), patches.flatten(1, 3).unflatten(1, (class_tokens.shape[1], -1)).flatten(0, 1))
+        tokens = _joined(
+            class_tokens.flatten(0, 1), patches.flatten(1, 3).unflatten(1, (class_tokens.shape[1], -1)).flatten(0, 1)
+        )
         tokens = tokens + self._dropped(self.mlp(self.mlp_norm(tokens)), tokens)
         return tokens[:, 0].reshape_as(class_tokens), tokens[:, 1:].reshape_as(patches)
 
@@ -151,7 +161,12 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         return patches
 
     def _attend(
-        self, class_tokens: torch.Tensor, patches: torch.Tensor, sizes: torch.Tensor | None, maps: Maps, class_only: bool
+        self,
+        class_tokens: torch.Tensor,
+        patches: torch.Tensor,
+        sizes: torch.Tensor | None,
+        maps: Maps,
+        class_only: bool,
     ) -> tuple[torch.Tensor, torch.Tensor | None]:
         """The ViT's attention. A class token joins each of its groups, and its updates are averaged."""
         groups = TokenGroups(self.pattern, patches.shape)

@@ -89,7 +89,9 @@ class VideoSwinLayer(GradientCheckpointingLayer):
     def forward(self, grid: torch.Tensor, *, recorder: Recorder) -> torch.Tensor:
         if self.temporal_step is None and not self.training:
             # Each chunk of windows goes through the whole layer while it is in the cache.
-            return self._over_windows(grid, recorder.attentions, lambda tokens, update: self._after_mlp(tokens + update))
+            return self._over_windows(
+                grid, recorder.attentions, lambda tokens, update: self._after_mlp(tokens + update)
+            )
         grid = grid + self._dropped(self._over_windows(grid, recorder.attentions, lambda _, update: update))
         if self.temporal_step is not None:
             grid = grid + self._dropped(self.temporal_step(grid, recorder.temporal_attentions))
@@ -259,7 +261,10 @@ class VideoSwinBackbone(BackboneMixin, VideoSwinPreTrainedModel):
 
     @can_return_tuple
     def forward(
-        self, pixel_values: torch.Tensor, output_hidden_states: bool | None = None, output_attentions: bool | None = None
+        self,
+        pixel_values: torch.Tensor,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
     ) -> BackboneOutput:
         encoded = self.video_swin(pixel_values, True, output_attentions, return_dict=True)
         stages = [grid.movedim(-1, 2) for grid in (*encoded.hidden_states[:-1], encoded.last_hidden_state)]

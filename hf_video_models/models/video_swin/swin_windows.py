@@ -38,7 +38,9 @@ def merge_windows(windows: torch.Tensor, layout: WindowLayout, grid_shape: Shape
 
 
 @geometry_table
-def window_layout(grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], device: torch.device) -> WindowLayout:
+def window_layout(
+    grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], device: torch.device
+) -> WindowLayout:
     # Along an axis no longer than the window, the window shrinks to it and does not shift.
     window = tuple(map(min, grid, full_window))
     shifts = [size // 2 * (side > size and moves) for side, size, moves in zip(grid, window, shifted_axes, strict=True)]

@@ -1,0 +1,31 @@
+"""Timings beside the peers, as Markdown tables. Run nothing else meanwhile."""
+
+import argparse
+import platform
+
+import torch
+
+from benchmarks.fast_modes import fast_modes
+from benchmarks.interfaces import interfaces
+from benchmarks.models import inference, training
+from benchmarks.scaling import scaling
+
+SECTIONS = {section.__name__: section for section in (inference, training, interfaces, fast_modes, scaling)}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all")
+parser.add_argument(
+    "--large", action="store_true", help="large batches, long clips, 4K and an hour, in place of the usual sizes"
+)
+parser.add_argument(
+    "--no-compile", action="store_true", help="do not give the peers torch.compile, which takes minutes"
+)
+options = parser.parse_args()
+if unknown := set(options.sections) - SECTIONS.keys():
+    parser.error(f"unknown section {unknown.pop()}")
+
+print(
+    f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+)
+for name in options.sections or list(SECTIONS)[: 3 if options.large else None]:
+    SECTIONS[name](options.large, not options.no_compile)

@@ -1,0 +1,64 @@
+"""The direction of imports, and what lets a saved folder run without the package."""
+
+import ast
+import sys
+from collections import Counter
+
+import pytest
+
+import hf_video_models
+from tests.support.shared import ROOT
+
+PACKAGE = ROOT / "hf_video_models"
+LEVELS = {"extras": 0, "video": 0, "models": 1, "pipelines": 2, "checkpoints": 2, "metrics": 2, "training": 3, "hub": 3}
+COPIED = [
+    path
+    for folder in ("models", "video", "pipelines")
+    for path in (PACKAGE / folder).rglob("*.py")
+    if path.name != "__init__.py"
+]
+# Pillow comes with torchvision, and safetensors and tqdm with transformers.
+REMOTE_LIBRARIES = {
+    "torch",
+    "torchvision",
+    "transformers",
+    "einops",
+    "numpy",
+    "scipy",
+    "av",
+    "PIL",
+    "safetensors",
+    "tqdm",
+}
+
+
+def imports_of(path):
+    """Each as the parts of its absolute name."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            base = path.parents[node.level - 1].relative_to(ROOT).parts if node.level else ()
+            yield (*base, *filter(None, (node.module or "").split(".")))
+        elif isinstance(node, ast.Import):
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
+
+
+@pytest.mark.parametrize("path", sorted(PACKAGE.glob("*/**/*.py")), ids=lambda path: path.name)
+def test_imports_point_one_way(path):
+    own = path.relative_to(PACKAGE).parts
+    for parts in imports_of(path):
+        assert parts[0] != "hf_video_cli"
+        if parts[0] == "hf_video_models":
+            assert parts[1] == own[0] or LEVELS[parts[1]] < LEVELS[own[0]], parts
+            if own[0] == parts[1] == "models" and len(own) > 2:
+                assert parts[2] in (own[1], "common") or (own[1], parts[2]) == ("self_detr", "classifiers"), parts
+
+
+def test_copied_files_can_be_flattened():
+    assert max(Counter(path.name for path in COPIED).values()) == 1
+    needed = {parts[0] for path in COPIED for parts in imports_of(path)}
+    assert needed - sys.stdlib_module_names - {"hf_video_models"} <= REMOTE_LIBRARIES
+
+
+def test_every_public_name_exists():
+    assert all(getattr(hf_video_models, name) for name in hf_video_models.__all__)
+    assert not hasattr(hf_video_models, "missing")
