@@ -24,8 +24,7 @@ options = parser.parse_args()
 if unknown := set(options.sections) - SECTIONS.keys():
     parser.error(f"unknown section {unknown.pop()}")
 
-print(
-    f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-)
+processor = f"{platform.machine()} with {torch.backends.cpu.get_cpu_capability()}"
+print(f"{processor}, {torch.get_num_threads()} threads, torch {torch.__version__}")
 for name in options.sections or list(SECTIONS)[: 3 if options.large else None]:
     SECTIONS[name](options.large, not options.no_compile)

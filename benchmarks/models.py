@@ -13,13 +13,14 @@ from benchmarks.peers import Pair, make_pair
 from hf_video_models import CSWinTTConfig, CSWinTTForObjectTracking, SelfDetrConfig, SelfDetrForTemporalActionDetection
 
 # Model, batch, frames, size, and the published G multiply-adds of one clip.
-USUAL = [
+Case = tuple[str, int, int, int, float | None]
+USUAL: list[Case] = [
     ("Video Swin-T", 1, 32, 224, 87.9),
     ("Video Swin-B", 1, 32, 224, 281.6),
     ("TimeSformer-B", 1, 8, 224, 196),
     ("MTV-B", 1, 32, 224, 375),
 ]
-LARGE = [
+LARGE: list[Case] = [
     ("Video Swin-T", 8, 8, 224, None),
     ("Video Swin-T", 1, 16, 448, None),
     ("TimeSformer-B", 8, 8, 224, 196),
@@ -72,7 +73,10 @@ def other_rows() -> Iterator[list[Any]]:
 
 
 def inference(large: bool, compiled: bool) -> None:
-    rows = [inference_row(*case, compiled and not large, 1 if large else 3) for case in (LARGE if large else USUAL)]
+    rows = [
+        inference_row(*case, compiled=compiled and not large, rounds=1 if large else 3)
+        for case in (LARGE if large else USUAL)
+    ]
     columns = (
         "model",
         "batch x frames x size",

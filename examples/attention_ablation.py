@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from transformers import set_seed
 
-from examples.moving_patches import DIRECTIONS, moving_patch
+from examples.moving_patches import moving_patch
 from hf_video_models import (
     MTVForVideoClassification,
     TimeSformerForVideoClassification,
@@ -28,7 +28,7 @@ SIZE, FRAMES, BATCH_SIZE = 32, 8, 16
 COMMON = {
     "num_frames": FRAMES,
     "image_size": SIZE,
-    "num_labels": len(DIRECTIONS),
+    "num_labels": 2,
     "drop_path_rate": 0.0,
     "initializer_range": 0.1,
 }
@@ -72,6 +72,8 @@ DESIGNS: list[tuple[str, str, Any, dict[str, Any]]] = [
 
 
 class MotionClips(torch.utils.data.Dataset):
+    """A patch drifts to the right, played forwards or backwards: the frames are alike, and only their order differs."""
+
     def __init__(self, size: int, seed: int) -> None:
         self._size, self._seed = size, seed
 
@@ -79,16 +81,13 @@ class MotionClips(torch.utils.data.Dataset):
         return self._size
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        label = index % len(DIRECTIONS)
-        return {
-            "video": moving_patch(list(DIRECTIONS)[label], np.random.default_rng([self._seed, index]), SIZE, FRAMES),
-            "label": label,
-        }
+        clip = moving_patch("right", np.random.default_rng([self._seed, index]), SIZE, FRAMES, wraps=False)
+        return {"video": clip.flip(0) if index % 2 else clip, "label": index % 2}
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--steps", type=int, default=800)
+    parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--test-clips", type=int, default=400)
     parser.add_argument("--only", default="", help="run the designs whose row holds this text")
     options = parser.parse_args(arguments)
@@ -97,14 +96,18 @@ def main(arguments: list[str] | None = None) -> None:
     for family, name, model_class, settings in (design for design in DESIGNS if options.only in " ".join(design[:2])):
         set_seed(0)
         model = model_class(model_class.config_class(**COMMON | settings))
-        processor = model.video_processor_class(num_frames=FRAMES, frame_stride=1, crop_size=SIZE, shortest_edge=SIZE)
-        schedule = {
+        for path, table in model.named_parameters():
+            if path.endswith(("positions.weight", "times.weight")):  # else the pixels drown them for thousands of steps
+                torch.nn.init.normal_(table)
+        clips = {"num_frames": FRAMES, "frame_stride": 1, "crop_size": SIZE, "shortest_edge": SIZE}
+        processor = model.video_processor_class(**clips, image_mean=0.2, image_std=0.5)
+        schedule: dict[str, Any] = {
             "num_train_epochs": 1,
             "per_device_train_batch_size": BATCH_SIZE,
             "save_strategy": "no",
             "disable_tqdm": True,
         }
-        rates = {"learning_rate": 5e-4, "backbone_rate_factor": 1.0, "embedding_rate_factor": 20.0}
+        rates: dict[str, Any] = {"learning_rate": 2e-3, "backbone_rate_factor": 1.0}
         recipe = recipe_for("video-classification", scale_range=(1, 1), **schedule | rates)
         with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
             args, began = recipe.training_arguments(scratch, has_validation=False), time.perf_counter()

@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from transformers import pipeline, set_seed
 
@@ -32,12 +33,12 @@ def main(arguments: list[str] | None = None) -> float:
     options = parser.parse_args(arguments)
 
     set_seed(options.seed)
-    shape = {"num_frames": 8, "frame_stride": 1, "image_size": 64, "shortest_edge": 64}
+    shape: dict[str, Any] = {"num_frames": 8, "frame_stride": 1, "image_size": 64, "shortest_edge": 64}
     model, processor = from_image_model("video_swin", options.image_model, labels=list(DIRECTIONS), **shape)
     with tempfile.TemporaryDirectory() as scratch:
         write_split(Path(scratch, "train"), options.clips, options.seed)
         data = load_video_dataset(scratch, validation_fraction=0)
-        settings = {
+        settings: dict[str, Any] = {
             "num_train_epochs": 4,
             "per_device_train_batch_size": 8,
             "save_strategy": "no",

@@ -1,4 +1,4 @@
-"""Generated clips whose label only motion reveals: a patch drifts left, right, up or down, and wraps around."""
+"""Generated clips whose label only motion reveals: a patch drifts left, right, up or down."""
 
 from pathlib import Path
 
@@ -11,8 +11,10 @@ from hf_video_models.video.writing import write_video
 DIRECTIONS = {"down": (1, 0), "left": (0, -1), "right": (0, 1), "up": (-1, 0)}
 
 
-def moving_patch(direction: str, random: np.random.Generator, size: int = 64, num_frames: int = 12) -> torch.Tensor:
-    """uint8 (frames, 3, size, size). The start is uniform, so no single frame says anything about the direction."""
+def moving_patch(
+    direction: str, random: np.random.Generator, size: int = 64, num_frames: int = 12, *, wraps: bool = True
+) -> torch.Tensor:
+    """uint8 (frames, 3, size, size). If it wraps, the start is uniform, so no single frame tells the direction."""
 
     def texture(side: int, low: int, high: int) -> torch.Tensor:
         coarse = torch.tensor(random.uniform(low, high, (1, 3, 4, 4)), dtype=torch.float32)
@@ -24,6 +26,9 @@ def moving_patch(direction: str, random: np.random.Generator, size: int = 64, nu
         random.integers(size, size=2),
         np.multiply(DIRECTIONS[direction], size * random.uniform(0.04, 0.07)),
     )
+    if not wraps:
+        path = velocity * (num_frames - 1)
+        start = random.random(2) * (size - side - np.abs(path)) - path.clip(max=0)
     places = [(start + velocity * frame).round().astype(int).tolist() for frame in range(num_frames)]
     return torch.stack([torch.maximum(background, patch.roll(place, (1, 2))) for place in places]).to(torch.uint8)
 

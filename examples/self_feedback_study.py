@@ -62,7 +62,7 @@ def run(data: Any, weight: float, seed: int, steps: int) -> tuple[float, dict[st
     )
     feedback = {"encoder_feedback_weight": weight, "decoder_feedback_weight": weight}
     model, processor = from_image_model("self_detr", [], labels=names, dropout=0.0, **DETECTOR | feedback)
-    schedule = {
+    schedule: dict[str, Any] = {
         "max_steps": steps,
         "per_device_train_batch_size": 16,
         "learning_rate": 1e-3,
@@ -92,9 +92,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     data = load_video_dataset(options.annotations)
 
-    print(
-        "| feedback | average mAP by seed | mean | encoder diversity by layer | decoder diversity by layer |\n|---|---|---|---|---|"
-    )
+    print("| feedback | average mAP by seed | mean | encoder diversity | decoder diversity |\n|---|---|---|---|---|")
     with figure(options.picture, 9, 3.4) as drawing:
         for row, (name, weight) in zip(drawing.subplots(2, 6), (("off", 0.0), ("on", 5.0)), strict=True):
             scores, maps = zip(*(run(data, weight, seed, options.steps) for seed in range(options.seeds)), strict=True)

@@ -6,6 +6,7 @@ hf-video evaluate tracker my_sequences
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import set_seed
@@ -15,7 +16,7 @@ from hf_video_models import VideoTrainer, from_image_model, recipe_for
 
 BATCH_SIZE = 16
 
-SMALL = {
+SMALL: dict[str, Any] = {
     "backbone_stages": 2,
     "template_size": 48,
     "search_size": 96,
@@ -32,6 +33,7 @@ SMALL = {
     "corner_loss_weight": 1.0,
     "dropout": 0.0,
     "update_interval": 10,
+    "size_inertia": 0.7,
 }
 
 

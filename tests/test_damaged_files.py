@@ -72,7 +72,8 @@ def test_annotations(name):
     }
     texts = {
         "actions.json": json.dumps({"database": {"long0": actions, "long1": actions}}),
-        "metadata.jsonl": '{"file_name": "long0.mp4", "label": ["a", "b"], "start": 1}\n{"file_name": "long1.mp4", "label": 3}\n',
+        "metadata.jsonl": '{"file_name": "long0.mp4", "label": ["a", "b"], "start": 1}\n'
+        '{"file_name": "long1.mp4", "label": 3}\n',
         "metadata.csv": 'file_name,labels,end\nlong0.mp4,"[1, 2]",0:01.5\nlong1.mp4,a;b,2\n',
         "train.txt": "long0.mp4 0\nlong1 1 2\n",
     }

@@ -49,11 +49,11 @@ def test_frames_sizes_and_views(make):
 
 def test_download_size_and_time(server, monkeypatch):
     server.files["a.mp4"], server.promised["a.mp4"] = b"x", limits.MAX_DOWNLOAD_BYTES + 1
-    with pytest.raises(VideoError, match="size in bytes.*above the limit"):
+    with pytest.raises(VideoError, match=r"size in bytes.*above the limit"):
         VideoReader(f"{server.url}/a.mp4")
     del server.promised["a.mp4"]
     monkeypatch.setattr(download, "MAX_DOWNLOAD_SECONDS", -1)
-    with pytest.raises(VideoError, match="time in seconds.*above the limit"):
+    with pytest.raises(VideoError, match=r"time in seconds.*above the limit"):
         VideoReader(f"{server.url}/a.mp4")
 
 

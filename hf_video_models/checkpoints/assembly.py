@@ -83,7 +83,7 @@ def check_tensors(model: Any, conversion: Conversion, *, allow_missing: bool = F
 
 
 def _name_labels(config: Any, labels: Labels | None) -> None:
-    head_sizes = getattr(config, "head_sizes", None)
+    head_sizes = getattr(config, "head_sizes", None) or []
     if labels is None and not head_sizes:
         return
     if labels is None:

@@ -73,7 +73,9 @@ class ImageModel:
         timm = repository.config.get("pretrained_cfg", {})
         preprocessing = {f"image_{name}": timm[name] for name in ("mean", "std") if name in timm}
         preprocessing = preprocessing or repository.json("preprocessor_config.json")
-        normalisation = {name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing}
+        normalisation: dict[str, Any] = {
+            name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing
+        }
         return cls(
             str(source), repository.checkpoint().tensors, repository.config, normalisation, repository.provenance()
         )
@@ -137,7 +139,9 @@ class ImageModel:
         return tensors
 
     def _common(self, tensors: Tensors) -> dict[str, Any]:
-        config = {name: self.settings[name] for name in ("layer_norm_eps", "hidden_act") if name in self.settings}
+        config: dict[str, Any] = {
+            name: self.settings[name] for name in ("layer_norm_eps", "hidden_act") if name in self.settings
+        }
         config["num_labels"] = len(tensors["classifier.weight"]) if "classifier.weight" in tensors else 2
         numbered = {int(index): name for index, name in self.settings.get("id2label", {}).items()}
         names = self.settings.get("label_names") or [numbered[index] for index in sorted(numbered)]

@@ -98,7 +98,9 @@ def start_mtv(image_models: list[ImageModel], settings: dict[str, Any], patch_in
         [2 ** (len(vits) - index), *[vit["patch_size"]] * 2] for index, (_, vit) in enumerate(vits)
     ]
     finest = vits[-1][1]
-    shared = {name: finest[name] for name in ("image_size", "num_channels", "layer_norm_eps") if name in finest}
+    shared: dict[str, Any] = {
+        name: finest[name] for name in ("image_size", "num_channels", "layer_norm_eps") if name in finest
+    }
     shared |= {"hidden_act": finest.get("hidden_act", "gelu")} | (
         {} if settings.get("head_sizes") else {"num_labels": 2}
     )

@@ -62,10 +62,14 @@ def recognises(checkpoint: Checkpoint) -> bool:
 
 def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
     if "backbone.cls_token" in checkpoint.tensors:
-        settings = {"convention": "mmaction2", "image_mean": 0.5, "image_std": 0.5} | mmaction_clip_settings(checkpoint)
+        settings: dict[str, Any] = {
+            "convention": "mmaction2",
+            "image_mean": 0.5,
+            "image_std": 0.5,
+        } | mmaction_clip_settings(checkpoint)
         is_divided = any("temporal_fc" in name for name in checkpoint.tensors)
         tensors = rename(checkpoint.tensors, _mmaction2_renames(is_divided))
-        known = {"view_merging": "probabilities"}
+        known: dict[str, Any] = {"view_merging": "probabilities"}
     else:
         settings = _training_settings(checkpoint.extras.get("cfg"))
         tensors = rename(checkpoint.tensors, {rf"(?:model\.)?{old}": new for old, new in OFFICIAL.items()})
@@ -140,7 +144,9 @@ def convert_stock(checkpoint: Checkpoint, config: dict[str, Any], preprocessing:
         for old, new in STOCK_RENAMES.items():
             new_name = re.sub(old, new, new_name)
         tensors[new_name], tensors.old_names[new_name] = tensor, name
-    settings = {name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing}
+    settings: dict[str, Any] = {
+        name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing
+    }
     settings["frame_stride"] = released_stride(config.get("num_frames", 8))
     if sum("something" in str(name).lower() for name in config.get("id2label", {}).values()) > 100:
         settings |= SSV2_SETTINGS

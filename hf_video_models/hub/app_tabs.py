@@ -143,7 +143,7 @@ def track_tab(models: Models) -> None:
         box = [min(x, corner[0]), min(y, corner[1]), abs(x - corner[0]), abs(y - corner[1])]
         return _first_frame(video, box), None, ", ".join(map(str, box))
 
-    def run(video: str, name: str, box: str, progress: gradio.Progress = gradio.Progress()) -> str:  # noqa: B008
+    def run(video: str, name: str, box: str, progress: gradio.Progress = gradio.Progress()) -> str:
         model, processor = models[name]
         with _reading(video) as reader:
             if not box.strip():

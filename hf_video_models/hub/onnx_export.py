@@ -86,7 +86,7 @@ def export_onnx(model: Any, processor: Any, path: str | os.PathLike) -> float:
         difference = _largest_difference(flat, processor, Path(scratch, target.name))
         if not difference <= TOLERANCE:
             raise ValueError(
-                f"The exported model differs from PyTorch by {difference:.1e}, more than {TOLERANCE}. Nothing was written."
+                f"The export differs from PyTorch by {difference:.1e}, more than {TOLERANCE}. Nothing was written."
             )
         for file in sorted(Path(scratch).iterdir(), reverse=True):
             file.replace(target.with_name(file.name))

@@ -28,7 +28,7 @@ class TrackingSuccess(VideoMetric):
             if found.shape != truth.shape:
                 raise ValueError(f"Sequence {number} has {len(truth)} true boxes but {len(found)} predicted ones.")
             found[0] = truth[0]
-            is_present = (truth[:, 2:] > 0).all(axis=1)
+            is_present = truth[:, 2:].min(axis=1) > 0
             truth[~is_present] = np.nan  # which fails every comparison
             curves.append((_iou(found, truth)[:, None] > IOU_THRESHOLDS).mean(axis=0))
             offsets = found[:, :2] + found[:, 2:] / 2 - truth[:, :2] - truth[:, 2:] / 2

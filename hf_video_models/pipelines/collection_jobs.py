@@ -121,7 +121,8 @@ def embed_all(
             targets[video] = target = output / _feature_name(video, source)
             if (other := owners.setdefault(target, video)) != video:
                 raise ValueError(
-                    f"Both {_name(other)} and {_name(video)} would be written to {target}. Embed them into separate folders."
+                    f"Both {_name(other)} and {_name(video)} would be written to {target}. "
+                    "Embed them into separate folders."
                 )
 
     def job(video: str) -> Record:

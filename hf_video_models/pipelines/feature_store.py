@@ -25,7 +25,7 @@ def source_identity(video: Any) -> str:
         content = str([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files] or content).encode()
     elif not isinstance(content, bytes):
         with VideoReader(content) as reader:
-            content = b"".join(hashlib.sha256(frame.contiguous().numpy()).digest() for frame in reader)
+            content = b"".join(hashlib.sha256(frame.numpy().tobytes()).digest() for frame in reader)
     return hashlib.sha256(content).hexdigest()[:16]
 
 

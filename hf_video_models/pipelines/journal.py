@@ -44,7 +44,8 @@ class Journal:
             record = json.loads(line)
         if not isinstance(record, dict) or record.get("run") != self._run:
             raise FileExistsError(
-                f"{self._path} holds something other than this model's results with these settings. Choose another file."
+                f"{self._path} holds something other than this model's results with these settings. "
+                "Choose another file."
             )
         if "error" not in record:  # a video that failed is tried again
             self._offsets[record["input"]] = self._length

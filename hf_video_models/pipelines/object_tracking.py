@@ -6,7 +6,7 @@ from .base_pipeline import VideoPipeline
 
 
 class ObjectTrackingPipeline(VideoPipeline):
-    def run(  # type: ignore[override]
+    def run(
         self,
         video: Any,
         *,

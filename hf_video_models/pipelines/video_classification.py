@@ -12,7 +12,7 @@ from ..video.video_error import VideoError
 _VIEWS_AT_ONCE_ON_ACCELERATORS = 16
 
 
-def clip_part(row: Mapping[str, Any]) -> dict[str, float]:
+def clip_part(row: Mapping[str, Any]) -> dict[str, Any]:
     """The processor settings that pick a row's part of its video."""
     return {name: row[name] for name in ("start_seconds", "end_seconds") if row.get(name) is not None}
 

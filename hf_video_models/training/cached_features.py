@@ -47,7 +47,8 @@ def add_features(dataset: Any, model: Any, processor: Any, cache_dir: str | os.P
         if row.get("features") is None:
             if store is None:
                 raise DataError(
-                    "This detector has no backbone, so it needs feature files. For videos: hf-video init self_detr OUT --from CLASSIFIER"
+                    "This detector has no backbone, so it needs feature files. "
+                    "For videos: hf-video init self_detr OUT --from CLASSIFIER"
                 )
             path = _cache_file(cache_dir, video_name(row), source_identity(row["video"]))
             store.ensure(row["video"], path)

@@ -49,7 +49,9 @@ def load_video_dataset(
 def load_split(source: Any, split: str | None = None, **options: Any) -> tuple[str, Any]:
     """The split to score, with its name: by default test, else validation, else all the data."""
     wanted = split and (split_named(split) or split)
-    splits = load_video_dataset(source, **options | ({} if wanted == "validation" else {"validation_fraction": 0}))
+    if wanted != "validation":
+        options["validation_fraction"] = 0
+    splits = load_video_dataset(source, **options)
     name = wanted or next((name for name in ("test", "validation") if name in splits), next(iter(splits)))
     if name not in splits:
         raise ValueError(f"{source} has no split {split!r}, only {', '.join(splits)}.")

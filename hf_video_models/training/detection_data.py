@@ -166,7 +166,9 @@ def _from_json(path: Path) -> Iterator[Annotated]:
         place = f"{path}, video {name}"
         record = _lowered(content, place)
         subset = str(record.get("subset") or split_named(path.stem) or "train")
-        entry = Annotated(name, split_named(subset) or simplified(subset))
+        if (split := split_named(subset)) is None:
+            raise DataError(f"{place}: the subset {subset!r} is not training, validation or test.")
+        entry = Annotated(name, split)
         annotations = record.get("annotations", [] if entry.split == "test" else None)
         if not isinstance(annotations, list):
             raise DataError(f'{place} has no "annotations" list. Write [] for a video without actions.')

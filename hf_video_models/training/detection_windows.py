@@ -25,7 +25,7 @@ def row_features(row: Any, settings: DetectorSettings) -> Features:
             "A detector trains on features. VideoTrainer extracts them; for a plain Trainer, call add_features."
         )
     if isinstance(source, str | os.PathLike):
-        return timed(_cached(source, os.path.exists(source) and os.path.getmtime(source)), settings, row)  # noqa: PTH110, PTH204
+        return timed(_cached(str(source), os.path.exists(source) and os.path.getmtime(source)), settings, row)  # noqa: PTH110, PTH204
     return timed(as_features(source), settings, row)
 
 

@@ -5,6 +5,7 @@ A video that cannot be read is listed under `unreadable` and counts as wrong.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -66,11 +67,12 @@ def _key(row: Any) -> Any:
 def _classify(model: Any, processor: Any, indices: list[int]) -> Work:
     def logits_of(rows: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         for is_cached, run in groupby(rows, lambda row: "features" in row):
-            yield from ((row, from_cache(row)) for row in run) if is_cached else video_logits(model, processor, run)
+            yield from (from_cache if is_cached else partial(video_logits, model, processor))(run)
 
     @torch.no_grad()
-    def from_cache(row: Any) -> torch.Tensor:
-        return model(features=row["features"][None, :1].to(model.device)).logits[0].float().cpu()
+    def from_cache(rows: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+        for row in rows:
+            yield row, model(features=row["features"][None, :1].to(model.device)).logits[0].float().cpu()
 
     def work(rows: Iterable[Any]) -> Iterator[Record]:
         for row, logits in logits_of(rows):

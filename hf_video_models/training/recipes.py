@@ -44,6 +44,7 @@ class Recipe:
     # Tracking.
     stage: str = "both"
     samples_per_epoch: int = 2000
+    crop_mirror: float = 0.125
     centre_jitter: float = 4.5
     scale_jitter: float = 0.5
     frozen_backbone_stages: int = 1
@@ -124,8 +125,13 @@ def _video_swin(rate: float, decay: float, drop_path_rate: float, batch: int = 5
 
 def _mtv(epochs: int, rate: float, batch: int, **settings: Any) -> Recipe:
     arguments = _arguments(epochs, rate, 0.0, batch, optim="sgd", warmup_steps=2.5 / epochs, max_grad_norm=1.0)
-    colour = {} if "rand_augment" in settings else {"colour_jitter": 0.8, "greyscale": 0.1}
-    shared = {"backbone_rate_factor": 1.0, "drop_path_rate": 0.1, "scale_range": (1.03, 1.52), "mirror": 0.5}
+    colour: dict[str, Any] = {} if "rand_augment" in settings else {"colour_jitter": 0.8, "greyscale": 0.1}
+    shared: dict[str, Any] = {
+        "backbone_rate_factor": 1.0,
+        "drop_path_rate": 0.1,
+        "scale_range": (1.03, 1.52),
+        "mirror": 0.5,
+    }
     return Recipe(arguments, **shared | colour | settings)
 
 
@@ -169,6 +175,7 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             decay_everything=True,
             rate_drops=(5 / 6,),
             samples_per_epoch=50_000,
+            crop_mirror=0.5,
             mirror=0.5,
             greyscale=0.05,
         ),

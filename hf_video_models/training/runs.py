@@ -123,7 +123,10 @@ def _with_step(processor: Any, train: Any) -> Any:
     if processor.step_seconds or processor.feature_stride:
         return processor
     features = row_features(train[0], processor.settings())
-    return processor.replace(step_seconds=features.duration_seconds / len(features.values))
+    assert features.timestamps is not None
+    return processor.replace(
+        step_seconds=round(float(features.timestamps.diff(prepend=-features.timestamps[:1])[-1]), 9)
+    )
 
 
 def _steps_for_stream(train: Any, plan: Recipe) -> int:

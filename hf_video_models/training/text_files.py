@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
@@ -14,9 +15,11 @@ from typing import Any
 from ..video.limits import MAX_ANNOTATION_BYTES, require_within
 
 _LINES_ABOVE_A_HEADER = 50
+_CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)  # around text that was pasted from a chat or a README
 
 COLUMNS = {
-    "video": ("video", "filename", "file", "path", "videopath", "filepath", "videofile", "videofilename", "videoid", "videoname", "clip"),
+    "video": ("video", "filename", "file", "path", "videopath", "filepath", "videofile", "videofilename",
+              "videoid", "videoname", "clip"),
     "label": ("label", "labels", "class", "classes", "action", "actions", "category", "classname", "labelname"),
     "start": ("start", "startseconds", "starttime", "starts", "startsec", "timestart", "begin", "from"),
     "end": ("end", "endseconds", "endtime", "ends", "endsec", "timeend", "stop", "to"),
@@ -35,7 +38,7 @@ class DataError(ValueError):
 
 def simplified(name: object) -> str:
     """For comparing names: without case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def split_named(name: object) -> str | None:
@@ -45,7 +48,7 @@ def split_named(name: object) -> str | None:
 def read_text(path: Path) -> str:
     require_within(f"The size of {path} in bytes", path.stat().st_size, MAX_ANNOTATION_BYTES)
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return _CODE_FENCE.sub("", path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise DataError(f'{path} is not UTF-8 text. Save it with that encoding ("CSV UTF-8" in Excel).') from error
 
@@ -150,7 +153,7 @@ def unified_spellings(names: Iterable[str]) -> dict[str, str]:
     """Names that differ only in case or spacing become their most common spelling."""
     counts = Counter(names)
     common: dict[str, str] = {}
-    keys = {name: " ".join(name.casefold().split()) for name in counts}
-    for name in sorted(counts, key=lambda name: (-counts[name], not name.islower(), name)):
+    keys = {name: " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".") for name in counts}
+    for name in sorted(counts, key=lambda name: (-counts[name], not name.islower(), len(name), name)):
         common.setdefault(keys[name], " ".join(name.split()))
     return {name: common[key] for name, key in keys.items()}

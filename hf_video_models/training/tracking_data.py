@@ -32,7 +32,7 @@ def truth_files(folder: Path, depth: int = _DEEPEST_SEQUENCE) -> Iterator[Path]:
 
 
 def load_sequences(source: Path) -> DatasetDict:
-    """Columns: `name`, `video`, `first_frame`, and `boxes` (x, y, w, h) from there on, NaN where the target is absent."""
+    """Columns: `name`, `video`, `first_frame`, and `boxes` (x, y, w, h) from there on, NaN if absent."""
     root = source if source.is_dir() else source.parent
     files = [source] if source.is_file() and source.suffix.lower() not in VIDEO_SUFFIXES else list(truth_files(root))
     lasot_tests = set(read_text(root / "testing_set.txt").split()) if (root / "testing_set.txt").is_file() else set()
@@ -53,7 +53,7 @@ def read_boxes(path: Path) -> np.ndarray:
     boxes: list[list[float]] = []
     for number, text in enumerate(read_text(path).split("\n"), 1):
         line = text.replace('"', "").strip().strip(",;|").strip()
-        if not line or line.startswith("#"):
+        if not line or line.startswith("# "):
             continue
         cells = re.split(r"[\s;|]+", line)
         # Where something else separates four cells, a comma in one is a decimal comma.

@@ -40,6 +40,11 @@ class VideoTrainer(Trainer):
     metric, with ties broken by the loss. Without `args`, the recipe's are used.
     """
 
+    control: Any
+    data_collator: Any
+    lr_scheduler: Any
+    optimizer: Any
+
     def __init__(
         self,
         model: Any,
@@ -58,7 +63,7 @@ class VideoTrainer(Trainer):
             raise ValueError("Pass the model's video processor as processing_class.")
         self.task, self.dataset_name = model.task, dataset_name
         names, has_lists = label_column(eval_dataset if train_dataset is None else train_dataset)
-        self._label_indices = None if self.task == TRACKING else _indices_or_adopt(names, model.config)
+        self._label_indices = [] if self.task == TRACKING else _indices_or_adopt(names, model.config)
         self.recipe = _safe_for_labels(recipe_for(self.task, recipe), model.config)
         args = copy.copy(
             args or self.recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None)
@@ -253,7 +258,7 @@ class VideoTrainer(Trainer):
         """The validation scores of the weights that the model holds now, if they were measured."""
         is_best = self.args.load_best_model_at_end and self.state.best_global_step and not self.is_in_train
         step = self.state.best_global_step if is_best else self.state.global_step
-        logged = next(
+        logged: dict[str, Any] = next(
             (entry for entry in self.state.log_history if entry["step"] == step and "eval_score" in entry), {}
         )
         measured = {name.removeprefix("eval_"): value for name, value in logged.items() if name.startswith("eval_")}

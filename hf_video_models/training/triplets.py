@@ -52,14 +52,13 @@ def draw_triplet(
             )
 
     is_grey, is_mirrored = random.random(2) < (recipe.greyscale, recipe.mirror)
-    sample = {}
+    sample: dict[str, torch.Tensor] = {}
     for role, frame, crop in zip(ROLES, frames, crops, strict=True):
         levels, mask = crop.cut(frame, processor.search_size if role == "search" else processor.template_size)
         if is_grey:
             levels = transforms.rgb_to_grayscale(levels, 3)
         levels = (levels * random.uniform(*_BRIGHTNESS)).clamp_(max=255)
-        # Each crop is also mirrored on its own, as the authors do, but a quarter as often as the whole triplet.
-        if is_mirrored != (random.random() < recipe.mirror / 4):
+        if is_mirrored != (random.random() < recipe.crop_mirror):
             levels, mask = levels.flip(-1), mask.flip(-1)
             labels[0] = 1 - labels[0] if role == "search" else labels[0]
         sample |= {role: normalise(levels, processor), f"{role}_mask": mask}
@@ -95,7 +94,7 @@ def _without_target(
         frame = reader.frames_at([random.choice(absent)])[0]
     elif others:
         with opened(others[random.integers(len(others))]["video"]) as other:
-            frame = other.frames_at([random.integers(len(other))])[0]
+            frame = other.frames_at([int(random.integers(len(other)))])[0]
     else:
         return frame, Crop(
             crop.centre_x + math.copysign(crop.side, frame.shape[2] / 2 - crop.centre_x), crop.centre_y, crop.side

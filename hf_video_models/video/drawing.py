@@ -26,7 +26,7 @@ def draw_boxes(frame: torch.Tensor, results: Sequence[dict[str, Any]]) -> torch.
 
 
 def draw_heat(frames: torch.Tensor, heat: torch.Tensor, least_side: int = 224) -> torch.Tensor:
-    """Frames (frames, 3, height, width), dimmed where `heat` (frames, height, width) is low and lit where it is high."""
+    """The frames, dimmed where `heat` (frames, height, width) is low and lit where it is high."""
     scale = max(1, -(-least_side // min(frames.shape[-2:])))
     layers = functional.interpolate(
         torch.cat([frames.float(), heat[:, None]], dim=1), scale_factor=scale, mode="bilinear"

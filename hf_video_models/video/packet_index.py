@@ -51,7 +51,7 @@ def index_from_header(container: InputContainer, stream: VideoStream) -> PacketI
     container.seek(int(pts[keyframes[-1]]), stream=stream)
     tail = [packet.pts for packet in container.demux(stream) if packet.size]
     container.seek(int(min(pts[0], dts[0])), stream=stream)
-    if not np.isin(head + tail, pts).all() or pts[-1] not in tail:
+    if not np.isin(np.array(head + tail), pts).all() or pts[-1] not in tail:
         return None
     return PacketIndex(pts, step, pts[keyframes], dts[keyframes], names_frames=True, ends_in_broken_packet=False)
 

@@ -18,7 +18,7 @@ _BT2020_TO_BT709 = np.array(
 
 
 def tone_mapped(signal: np.ndarray, transfer: int) -> np.ndarray:
-    """From 16-bit R'G'B' (height, width, 3) to uint8. Up to near white, light is kept; brighter light is squeezed in."""
+    """From 16-bit R'G'B' (height, width, 3) to uint8. Light above the knee is squeezed in below white."""
     light = _light_table(transfer)[signal]
     if transfer == HLG:  # it stores the scene's light, which a display of 1000 nits shows with a gamma of 1.2
         light *= 1000 / _WHITE_NITS * (light @ _BT2020_LUMINANCE)[..., None] ** 0.2

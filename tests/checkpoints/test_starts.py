@@ -123,7 +123,7 @@ def test_a_tracker_and_a_detector_start_with_their_backbones(tiny):
 
 def test_the_wrong_kind_of_image_model():
     save_image_model("vit", "image")
-    with pytest.raises(CheckpointError, match="starts from a Swin.*is vit"):
+    with pytest.raises(CheckpointError, match=r"starts from a Swin.*is vit"):
         from_image_model("video_swin", "image")
     with pytest.raises(ValueError, match="Did you mean num_frames"):
         from_image_model("time_sformer", "image", num_frame=4)

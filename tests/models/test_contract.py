@@ -92,8 +92,10 @@ for model_type, folder in json.loads(sys.argv[1]).items():
         if model_type in ("cswintt", "self_detr"):
             model = AutoModel.from_pretrained(folder, trust_remote_code=True)
             processor = AutoVideoProcessor.from_pretrained(folder, trust_remote_code=True)
-            is_tracker = model_type == "cswintt"
-            results[model_type] = processor.track(model, "video.mp4", (20, 10, 16, 16)) if is_tracker else processor.detect(model, "video.mp4")
+            if model_type == "cswintt":
+                results[model_type] = processor.track(model, "video.mp4", (20, 10, 16, 16))
+            else:
+                results[model_type] = processor.detect(model, "video.mp4")
             model.save_pretrained(copy), processor.save_pretrained(copy)
         else:
             AutoModel.from_pretrained(folder, trust_remote_code=True)

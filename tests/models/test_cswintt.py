@@ -8,7 +8,7 @@ from transformers import pipeline
 
 from hf_video_models import CSWinTTConfig, CSWinTTForObjectTracking
 from hf_video_models.models.cswintt.frozen_resnet import resnet_features
-from hf_video_models.models.cswintt.target_crops import Crop
+from hf_video_models.models.cswintt.target_crops import Crop, with_inertia
 from hf_video_models.models.cswintt.tracking_losses import box_loss, confidence_loss
 from tests.support.tiny import BOX, tiny_config, tiny_model, tiny_processor
 from tests.support.videos import moving_square
@@ -174,6 +174,10 @@ def test_objects_in_one_batch_are_tracked_as_they_are_alone(tiny, video):
 def test_bad_boxes(box, cause, tiny, video):
     with pytest.raises(ValueError, match=cause):
         pipeline("object-tracking", model=tiny("cswintt"))(video, box=box)
+
+
+def test_size_inertia_keeps_the_centre():
+    assert with_inertia((10, 10, 20, 40), (0, 0, 40, 20), 0.75) == (2.5, 17.5, 35, 25)
 
 
 def test_losses():

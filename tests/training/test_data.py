@@ -127,6 +127,7 @@ def test_a_validation_split_is_seeded_stratified_and_keeps_videos_whole(clips):
     [
         "\ufeffFile Name;Label\r\nred/red 0.mp4;run\r\n;\r\nblue/blue 1.mp4; Walk, fast \r\n",
         'My clips\n\nlabel\tnotes\tvideo\nrun\t\tRED 0.MP4\n"Walk, fast"\tx\tblue\\blue 1.mp4\n',
+        '```csv\nvideo,label\nred 0,run\nblue 1,"Walk, fast"\n```\n',
         'video,class\nred 0,run\nvideo,class\nblue 1,"Walk, fast"\n',
         "Clips of May\nred/red 0.mp4 run\n\nblue/blue 1.mp4\tWalk, fast\n",
     ],
@@ -242,6 +243,12 @@ def test_training_on_feature_files(record, settings, step):
 def test_ground_truth_files(text):
     Path("truth.txt").write_text(text)
     np.testing.assert_array_equal(read_boxes(Path("truth.txt")), [[1, 2, 3.5, 4], [np.nan] * 4])
+
+
+def test_a_faulty_first_box_is_not_taken_for_a_title():
+    Path("truth.txt").write_text("#N/A,2,3,4\n1,2,3,4\n")
+    with pytest.raises(ValueError, match="line 1"):
+        read_boxes(Path("truth.txt"))
 
 
 def test_benchmark_folders(tiny):

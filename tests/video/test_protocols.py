@@ -65,7 +65,8 @@ def test_frames_within_a_clip():
 
 @given(
     st.integers(1, 3000), st.floats(1, 240), st.integers(1, 40), st.integers(1, 40), st.integers(1, 6),
-    st.sampled_from(sorted(CONVENTIONS)), st.sampled_from(["single", "paper"]), st.sampled_from(["strided", "segments"]), st.booleans(),
+    st.sampled_from(sorted(CONVENTIONS)), st.sampled_from(["single", "paper"]),
+    st.sampled_from(["strided", "segments"]), st.booleans(),
 )  # fmt: skip
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 def test_sampling_stays_in_range_and_in_order(

@@ -35,9 +35,8 @@ def require_like_defaults(settings: Any, values: dict[str, Any] | None = None) -
             ("float |", "int | None")
         )
         if is_numeric and isinstance(value, str):
-            raise ValueError(
-                f"{setting.name} must be {'true or false' if isinstance(setting.default, bool) else 'a number'}, got {value!r}."
-            )
+            expected = "true or false" if isinstance(setting.default, bool) else "a number"
+            raise ValueError(f"{setting.name} must be {expected}, got {value!r}.")
 
 
 def require_choice(name: str, value: object, choices: Collection[Any]) -> None:
@@ -84,6 +83,7 @@ class VideoConfig(PreTrainedConfig):
         weights_origin: the Hub ids or the catalogue name that the weights descend from; never a local path.
     """
 
+    label2id: dict[str, int] | None = None
     initializer_range: float = 0.02
     weights_license: str | None = None
     weights_origin: list[str] | None = None

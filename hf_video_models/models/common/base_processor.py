@@ -26,7 +26,7 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
 
     def __init__(self, **settings: Any) -> None:
         # The stock constructor would add its own, unused settings.
-        vars(self).update(asdict(self._checked(self.defaults | settings)))
+        self.__dict__.update(asdict(self._checked(self.defaults | settings)))
 
     @classmethod
     def setting_names(cls) -> list[str]:
@@ -44,7 +44,7 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
     def replace(self, **changes: Any) -> Self:
         """A copy with other settings."""
         other = copy.copy(self)
-        vars(other).update(asdict(self.settings(**changes)))
+        other.__dict__.update(asdict(self.settings(**changes)))
         return other
 
     def to_dict(self) -> dict[str, Any]:

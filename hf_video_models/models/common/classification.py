@@ -61,7 +61,7 @@ class VideoClassifier(VideoPreTrainedModel):
         if any(wishes):
             encoded = self.base_model(clips, output_hidden_states, output_attentions, return_dict=True)
             pooled = encoded.pooler_output
-            extras = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
+            extras: dict[str, Any] = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         else:
             pooled, extras = pooled_features(self.base_model, clips), {}
         return VideoClassifierOutput(

@@ -33,7 +33,7 @@ class ClipProcessor(VideoProcessor):
         return_tensors: str | None = "pt",
         **overrides: Any,
     ) -> BatchFeature:
-        """`pixel_values` is (batch, frames, 3, height, width), with an axis of views after the batch if there are several.
+        """`pixel_values` is (batch, frames, 3, height, width), or (batch, views, frames, ...) for several views.
 
         Args:
             videos: one video or a list of them.

@@ -91,7 +91,7 @@ def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
         and type(weight) in (torch.Tensor, nn.Parameter)
         and inputs.dtype == weight.dtype == torch.float32
         and inputs.numel() * len(weight) >= _LEAST_WORK
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
         and not torch.is_autocast_enabled("cpu")
         and not torch._C._are_functorch_transforms_active()
     )
@@ -122,7 +122,7 @@ class _OneDnnLinear(torch.autograd.Function):
         wants_inputs, wants_weight, wants_bias, _ = ctx.needs_input_grad
         rows, input_gradient = gradient.reshape(-1, len(weight)), linear(gradient, weight.T) if wants_inputs else None
         if ctx.activation != "linear":
-            inputs, pull_back = torch.func.vjp(ACT2FN[ctx.activation], inputs)
+            inputs, pull_back, *_ = torch.func.vjp(ACT2FN[ctx.activation], inputs)
             input_gradient = pull_back(input_gradient)[0] if wants_inputs else None
         weight_gradient = _weight_gradient(rows, inputs.reshape(len(rows), -1)) if wants_weight else None
         return input_gradient, weight_gradient, rows.sum(0) if wants_bias else None, None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import nn
@@ -90,7 +90,7 @@ class CSWinTTDecoderLayer(GradientCheckpointingLayer):
     def _read(
         self, state: torch.Tensor, tokens: torch.Tensor, is_real: torch.Tensor | None, maps: Maps
     ) -> torch.Tensor:
-        """With one query, the key weights go onto the query and the value weights after the sum, not onto each token."""
+        """With one query, key weights go onto the query and value weights after the sum: no token needs them."""
         query = self.query(state).unflatten(-1, (self.num_heads, -1))
         query = query * query.shape[-1] ** -0.5
         if is_plain(self.key):
@@ -259,5 +259,5 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
             loss = confidence_loss(confidence_logits, boxes, labels)
         elif labels is not None:
             loss = box_loss(boxes, corner_logits, labels, self.config)
-        recorded = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
+        recorded: dict[str, Any] = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         return TrackerOutput(loss, boxes, confidence_logits, corner_logits, **recorded)

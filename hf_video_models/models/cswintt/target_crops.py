@@ -60,6 +60,13 @@ class Crop:
         return self.centre_x + centre_x - (self.side + w) / 2, self.centre_y + centre_y - (self.side + h) / 2, w, h
 
 
+def with_inertia(box: Box, previous: Box, inertia: float) -> Box:
+    """The same centre, with a size between the two."""
+    x, y, w, h = box
+    wider, taller = inertia * (previous[2] - w), inertia * (previous[3] - h)
+    return x - wider / 2, y - taller / 2, w + wider, h + taller
+
+
 def clip_box(box: Box, width: int, height: int) -> Box:
     """Keep the box in the picture, and at least 10 pixels a side."""
 

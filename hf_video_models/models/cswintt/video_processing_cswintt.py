@@ -14,7 +14,7 @@ from ..common.base_config import require_positive
 from ..common.base_processor import VideoProcessor
 from ..common.clip_processor import normalise
 from ..common.clip_settings import per_channel
-from .target_crops import Box, Crop, checked_box, clip_box
+from .target_crops import Box, Crop, checked_box, clip_box, with_inertia
 from .tracking_state import TrackingState
 
 
@@ -25,6 +25,8 @@ class TrackerSettings:
         template_factor, search_factor: a crop's side over the geometric mean of the box's sides.
         update_interval, update_threshold: every so many frames, the online template is cut anew if the
             confidence is above the threshold. The authors use 25 frames for GOT-10k and TrackingNet.
+        size_inertia: the share of the previous width and height that a new box keeps. The authors keep none;
+            it stops a weak model's box from growing or shrinking away.
     """
 
     template_size: int = 128
@@ -33,6 +35,7 @@ class TrackerSettings:
     search_factor: float = 5.0
     update_interval: int = 200
     update_threshold: float = 0.5
+    size_inertia: float = 0.0
     image_mean: list[float] = field(default_factory=lambda: [0.485, 0.456, 0.406])
     image_std: list[float] = field(default_factory=lambda: [0.229, 0.224, 0.225])
 
@@ -81,9 +84,10 @@ class CSWinTTVideoProcessor(VideoProcessor):
             return_dict=True,
         )
         height, width = picture.shape[1:]
+        found = [crop.to_pixels(box) for crop, box in zip(crops, output.pred_boxes.tolist(), strict=True)]
         boxes = [
-            clip_box(crop.to_pixels(box), width, height)
-            for crop, box in zip(crops, output.pred_boxes.tolist(), strict=True)
+            clip_box(with_inertia(new, old, self.size_inertia), width, height)
+            for new, old in zip(found, state.boxes, strict=True)
         ]
         scores = output.confidence_logits.float().sigmoid()
         state = replace(state, boxes=boxes, scores=scores.tolist(), frames_seen=state.frames_seen + 1)

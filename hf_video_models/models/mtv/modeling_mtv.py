@@ -126,7 +126,7 @@ class MTVPreTrainedModel(VideoPreTrainedModel):
 class MTVModel(MTVPreTrainedModel):
     def __init__(self, config: MTVConfig) -> None:
         super().__init__(config)
-        self.views = nn.ModuleList(MTVView(config, index) for index in range(config.num_views))
+        self.views: Any = nn.ModuleList(MTVView(config, index) for index in range(config.num_views))
         self.fusions, self.bottleneck = nn.ModuleDict(), None
         if config.fusion == "bottleneck":
             num_groups, width = min(config.grids)[0], config.hidden_sizes[config.fusion_path[0]]

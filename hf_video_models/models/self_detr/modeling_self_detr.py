@@ -313,7 +313,8 @@ class SelfDetrForTemporalActionDetection(SelfDetrPreTrainedModel):
             with torch.autocast(logits.device.type, enabled=False):  # the feedback's epsilon is below half precision
                 losses = self._set_losses(logits.float(), segments.float(), labels)
                 if has_feedback:
-                    losses |= feedback_losses(*(torch.stack(part).float().mean(2) for part in maps.values()), config)
+                    encoder, decoder, cross = (torch.stack(part).float().mean(2) for part in maps.values())
+                    losses |= feedback_losses(encoder, decoder, cross, config)
             loss = sum(self._weight(name) * value for name, value in losses.items())
         return DetectorOutput(
             loss, logits[-1], segments[-1], losses, decoded.hidden_states, **maps if shows_maps else {}

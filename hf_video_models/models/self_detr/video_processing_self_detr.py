@@ -59,7 +59,8 @@ class SelfDetrVideoProcessor(VideoProcessor):
     def check_features(model: Any, features: Features, own_extractor: str | None) -> None:
         if features.values.shape[1] != model.config.feature_size:
             raise ValueError(
-                f"{features.name} is {tuple(features.values.shape)}, but the detector takes (time, {model.config.feature_size})."
+                f"{features.name} is {tuple(features.values.shape)}, "
+                f"but the detector takes (time, {model.config.feature_size})."
             )
         if own_extractor and features.extractor not in (None, own_extractor):
             raise ValueError(
@@ -106,7 +107,7 @@ class SelfDetrVideoProcessor(VideoProcessor):
                 table[:, :2] = (table[:, :2].clip(0, 1) * track.window_steps + start).clip(max=len(track))
                 windows.append(table[table[:, END] > table[:, START]])
         table = stitch(windows, starts, track.window_steps)
-        table[:, :2] = track.to_seconds(table[:, :2]).clip(settings.start_seconds, settings.end_seconds)
+        table[:, :2] = track.to_seconds(table[:, :2]).clip(settings.start_seconds or 0, settings.end_seconds or np.inf)
         is_candidate = (table[:, END] > table[:, START]) & (
             table[:, SCORE] >= (0 if video_labels else settings.threshold)
         )
@@ -145,8 +146,7 @@ def timed(features: Features, settings: DetectorSettings, facts: Mapping[str, An
         elif settings.feature_stride:
             fps = facts.get("fps") or settings.feature_fps
             step, first = settings.feature_stride / fps, settings.feature_offset / fps
-        elif duration or settings.step_seconds:
-            step = duration / count if duration else settings.step_seconds
+        elif step := duration / count if duration else settings.step_seconds:
             first = step / 2
         else:
             raise ValueError(
