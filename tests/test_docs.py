@@ -28,7 +28,11 @@ def test_snippets_run(page, server, video, clips, tiny, monkeypatch):
     server.files[CATALOGUE[DEFAULT_CLASSIFIER].file_name] = file_bytes(official_swin())
     save_image_model("swin", "microsoft/swin-tiny-patch4-window7-224")
     shutil.copy(video, "clip.mp4")
-    for name, source in {"my_videos": clips / "train", "my_tracker": tiny("cswintt"), "my_detector": tiny("self_detr")}.items():
+    for name, source in {
+        "my_videos": clips / "train",
+        "my_tracker": tiny("cswintt"),
+        "my_detector": tiny("self_detr"),
+    }.items():
         shutil.copytree(source, name)
     names = {}
     for snippet in blocks(page, "python"):

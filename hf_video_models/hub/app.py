@@ -8,6 +8,8 @@ from ..extras import require_extra
 
 MAX_UPLOAD = "200mb"
 _FORGET_FILES_AFTER_SECONDS = 3600
+# A fixed height on the component itself would cut off its upload and record buttons.
+_STYLE = "[id$=-video] video, #track-result video { height: 280px !important; }"
 
 
 def build_app(models: Sequence[str], **loading: Any) -> Any:
@@ -37,5 +39,11 @@ def build_app(models: Sequence[str], **loading: Any) -> Any:
 def launch(models: Sequence[str], *, host: str | None = "127.0.0.1", port: int | None = None, **loading: Any) -> None:
     """With `host=None`, Gradio's environment decides, as on a Space."""
     build_app(models, **loading).launch(
-        server_name=host, server_port=port, max_file_size=MAX_UPLOAD, share=False, ssr_mode=False, footer_links=[]
+        server_name=host,
+        server_port=port,
+        max_file_size=MAX_UPLOAD,
+        share=False,
+        ssr_mode=False,
+        footer_links=[],
+        css=_STYLE,
     )

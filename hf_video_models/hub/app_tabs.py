@@ -47,7 +47,7 @@ def _written(name: str, write: Callable[[Path], None]) -> str:
 
 
 def _inputs(models: Models, key: str) -> tuple[Any, Any]:
-    video = gradio.Video(label="Video", sources=["upload", "webcam"], height=300, elem_id=f"{key}-video")
+    video = gradio.Video(label="Video", sources=["upload", "webcam"], elem_id=f"{key}-video")
     return video, gradio.Dropdown(list(models), value=next(iter(models)), label="Model", visible=len(models) > 1)
 
 
@@ -92,14 +92,14 @@ def _segments_tab(
         rows = [
             [round(one["start"], 2), round(one["end"], 2), one["label"], round(one["score"], 2)] for one in segments
         ]
-        return _written("timeline.png", lambda path: plot_timeline(segments, path)), rows
+        return _written("timeline.png", lambda path: plot_timeline(segments, path, reader.duration_seconds)), rows
 
     with gradio.Row():
         with gradio.Column():
             inputs = (*_inputs(models, key), gradio.Slider(0, 1, threshold, step=0.05, label="Least score"))
             button = gradio.Button(title, variant="primary", elem_id=f"{key}-run")
         with gradio.Column():
-            picture = gradio.Image(show_label=False, interactive=False, elem_id=f"{key}-picture")
+            picture = gradio.Image(show_label=False, interactive=False, buttons=[], elem_id=f"{key}-picture")
             table = gradio.Dataframe(
                 headers=["start (s)", "end (s)", "label", "score"],
                 datatype=["number", "number", "str", "number"],

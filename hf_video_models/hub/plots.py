@@ -79,7 +79,9 @@ def _plot_confusion(pairs: list[dict[str, Any]], path: str | os.PathLike) -> Non
             axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
 
 
-def plot_timeline(segments: Sequence[dict[str, Any]], path: str | os.PathLike) -> None:
+def plot_timeline(
+    segments: Sequence[dict[str, Any]], path: str | os.PathLike, duration_seconds: float | None = None
+) -> None:
     """A row for each label, and a bar for each segment, darker the higher its score."""
     names = list(dict.fromkeys(segment["label"] for segment in sorted(segments, key=lambda one: -one["score"])))[
         :_MOST_LABELS
@@ -95,7 +97,7 @@ def plot_timeline(segments: Sequence[dict[str, Any]], path: str | os.PathLike) -
                 [(one["start"], one["end"] - one["start"]) for one in own], (row - 0.35, 0.7), facecolors=colours
             )
         axes.set_yticks(range(len(names)), names)
-        axes.set(xlabel="seconds", xlim=(0, None), ylim=(max(len(names), 1) - 0.5, -0.5))
+        axes.set(xlabel="seconds", xlim=(0, duration_seconds), ylim=(max(len(names), 1) - 0.5, -0.5))
 
 
 def plot_collection(features: np.ndarray, labels: Sequence[str], path: str | os.PathLike) -> None:

@@ -31,6 +31,7 @@ def draw_heat(frames: torch.Tensor, heat: torch.Tensor, least_side: int = 224) -
     layers = functional.interpolate(
         torch.cat([frames.float(), heat[:, None]], dim=1), scale_factor=scale, mode="bilinear"
     )
-    level = (layers[:, 3:] / layers[:, 3:].max().clamp(min=1e-12)).clamp(0, 1)
+    hottest = heat.flatten().topk(heat.numel() // 200 + 1).values[-1]  # a few outliers would dim all the rest
+    level = (layers[:, 3:] / hottest.clamp(min=1e-12)).clamp(0, 1)
     glow = torch.cat([torch.ones_like(level), level, torch.zeros_like(level)], dim=1) * 255
     return torch.lerp(layers[:, :3] * (0.55 + 0.45 * level), glow, 0.55 * level).round().to(torch.uint8)
