@@ -17,7 +17,7 @@ from benchmarks.peers import make_pair
 from hf_video_models import load_model, use_fast_mode
 from hf_video_models.pipelines.video_collections import find_videos
 
-MODES = [("bfloat16", 0.0), ("int8", 0.0), ("float32", 0.1), ("bfloat16", 0.1), ("bfloat16", 0.2), ("int8", 0.2)]
+MODES = [("bfloat16", 0.0), ("int8", 0.0), ("int8", 0.03), ("int8", 0.06), ("int8", 0.1)]
 
 
 def _variants(model: Any) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,7 @@ from av.video.stream import VideoStream
 
 from .frame_source import Indices
 
-_UNCODED_MPEG4_BYTES = 19
+_UNCODED_MPEG4_BYTES = 10
 _VP8_SHOW_FRAME = 0x10
 _LONG_VIDEO_FRAMES = 2000
 _PACKETS_CHECKED = 64

@@ -87,8 +87,7 @@ def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
         HAS_ONEDNN
         and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
         and inputs.is_cpu
-        and type(inputs) is torch.Tensor
-        and type(weight) in (torch.Tensor, nn.Parameter)
+        and {type(inputs), type(weight)} <= {torch.Tensor, nn.Parameter}
         and inputs.dtype == weight.dtype == torch.float32
         and inputs.numel() * len(weight) >= _LEAST_WORK
         and bool(torch.backends.mkldnn.enabled)
