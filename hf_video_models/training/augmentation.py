@@ -1,16 +1,14 @@
 """Random training clips. torchvision draws each transform once for a clip, so all its frames get the same."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from ..models.common.clip_processor import clip_indices, frame_resizer, normalise
+from ..models.common.clip_processor import clip_indices, normalise
 from ..models.common.clip_settings import ClipSettings
-from ..video.conventions import CROP_MARGIN
 from ..video.reader import VideoReader
+from ..video.resizing import Size
 from .recipes import Recipe
 
 
@@ -18,19 +16,13 @@ def augmented_clip(
     reader: VideoReader, settings: ClipSettings, recipe: Recipe, random: np.random.Generator
 ) -> torch.Tensor:
     """Normalised (frames, 3, height, width). torchvision draws from torch's own generator."""
-    scale = CROP_MARGIN if recipe.crop_area else random.uniform(*recipe.scale_range)
-    sized = replace(settings, shortest_edge=round(min(settings.crop) * max(scale, 1)))
-    resize = frame_resizer((reader.height, reader.width), sized)
-    frames = reader.frames_at(clip_indices(reader, settings, random)[0], resize)
-
-    crop = (
-        v2.RandomResizedCrop(settings.crop, recipe.crop_area, antialias=False)
-        if recipe.crop_area
-        else v2.RandomCrop(settings.crop)
+    top, left, height, width = _random_region((reader.height, reader.width), settings.crop, recipe, random)
+    frames = reader.frames_at(
+        clip_indices(reader, settings, random)[0],
+        lambda frame: v2.functional.resized_crop(frame, top, left, height, width, list(settings.crop), antialias=False),
     )
-    steps = [crop, v2.RandomHorizontalFlip(recipe.mirror)]
-    if frames.is_floating_point() and (recipe.rand_augment or recipe.colour_jitter):
-        frames = frames.round().to(torch.uint8)  # these take floats to lie between 0 and 1
+
+    steps = [v2.RandomHorizontalFlip(recipe.mirror)]
     if recipe.rand_augment:
         steps.append(v2.RandAugment(*recipe.rand_augment, interpolation=v2.InterpolationMode.BILINEAR))
     steps += [
@@ -39,6 +31,15 @@ def augmented_clip(
     ]
     levels = v2.Compose(steps)(tv_tensors.Video(frames)).as_subclass(torch.Tensor)
     return v2.RandomErasing(recipe.erasing, value="random")(normalise(levels, settings))
+
+
+def _random_region(size: Size, crop: Size, recipe: Recipe, random: np.random.Generator) -> list[int]:
+    """Top, left, height and width in the source, so that only the pixels that are kept get resized."""
+    if recipe.crop_area:
+        return list(v2.RandomResizedCrop.get_params(torch.empty(0, *size), recipe.crop_area, (3 / 4, 4 / 3)))
+    zoom = np.divide(crop, size).max() * max(random.uniform(*recipe.scale_range), 1)
+    extent = np.rint(np.divide(crop, zoom)).astype(int).clip(1, size)
+    return [*random.integers(size - extent + 1).tolist(), *extent.tolist()]
 
 
 def mixed_batch(clips: torch.Tensor, labels: torch.Tensor, recipe: Recipe) -> tuple[torch.Tensor, torch.Tensor]:
