@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -73,10 +74,10 @@ def other_rows() -> Iterator[list[Any]]:
 
 
 def inference(large: bool, compiled: bool) -> None:
-    rows = [
+    rows = (
         inference_row(*case, compiled=compiled and not large, rounds=1 if large else 3)
         for case in (LARGE if large else USUAL)
-    ]
+    )
     columns = (
         "model",
         "batch x frames x size",
@@ -86,7 +87,7 @@ def inference(large: bool, compiled: bool) -> None:
         "floor (s)",
         "peak tensors, ours / peer (MiB)",
     )
-    print_table("Forward pass", columns, rows if large else [*rows, *other_rows()])
+    print_table("Forward pass", columns, rows if large else chain(rows, other_rows()))
 
 
 class _PeerForTrainer(torch.nn.Module):

@@ -12,6 +12,8 @@ from .linear import Linear, Start, is_plain, linear
 
 # A list that collects attention maps, or None when nobody asked for them.
 Maps = list[torch.Tensor] | None
+# Added to the scores. A pair is a learned bias and a fixed mask, kept apart so that training need not store their sum.
+Bias = torch.Tensor | tuple[torch.Tensor, torch.Tensor] | None
 
 
 class Attention(nn.Module):
@@ -30,7 +32,7 @@ class Attention(nn.Module):
         query: torch.Tensor,
         key: torch.Tensor,
         value: torch.Tensor,
-        bias: torch.Tensor | None = None,
+        bias: Bias = None,
         maps: Maps = None,
     ) -> torch.Tensor:
         """Tokens are (batch, length, width); `bias` is added to the scores (batch, heads, queries, keys)."""
@@ -43,13 +45,14 @@ class Attention(nn.Module):
         key: torch.Tensor,
         value: torch.Tensor,
         *,
-        bias: torch.Tensor | None,
+        bias: Bias,
         maps: Maps,
         scaling: float,
     ) -> torch.Tensor:
         """From (batch, heads, length, size) to (batch, queries, heads, size)."""
         # Fused kernels never form the maps.
         implementation = self.config._attn_implementation if maps is None else "eager"
+        bias, mask = bias if isinstance(bias, tuple) else (bias, None)
         learns_bias = bias is not None and bias.requires_grad and torch.is_grad_enabled()
         if (
             implementation == "sdpa"
@@ -57,20 +60,24 @@ class Attention(nn.Module):
             and query.is_cpu
             and not (self.dropout or torch.compiler.is_compiling())
         ):
-            return _LearnedBiasAttention.apply(query, key, value, bias, scaling).transpose(1, 2)
+            return _LearnedBiasAttention.apply(query, key, value, bias, mask, scaling).transpose(1, 2)
         kernel = ALL_ATTENTION_FUNCTIONS.get_interface(implementation or "eager", _eager_attention)
         mixed, weights = kernel(
             self,
             query,
             key,
             value,
-            None if bias is None else bias.to(query.dtype),
+            None if bias is None else _masked(bias, mask).to(query.dtype),
             dropout=self.dropout if self.training else 0.0,
             scaling=scaling,
         )
         if maps is not None:
             maps.append(weights)
         return mixed
+
+
+def _masked(bias: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
+    return bias if mask is None else bias + mask
 
 
 def _eager_attention(
@@ -95,17 +102,24 @@ class _LearnedBiasAttention(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor, scaling: float
+        ctx: Any,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        bias: torch.Tensor,
+        mask: torch.Tensor | None,
+        scaling: float,
     ) -> torch.Tensor:
         ctx.scaling = scaling
-        ctx.save_for_backward(query, key, value, bias)
-        return functional.scaled_dot_product_attention(query, key, value, bias.detach().to(query.dtype), scale=scaling)
+        ctx.save_for_backward(query, key, value, bias, mask)
+        bias = _masked(bias.detach(), mask).to(query.dtype)
+        return functional.scaled_dot_product_attention(query, key, value, bias, scale=scaling)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        query, key, value, bias = ctx.saved_tensors
+        query, key, value, bias, mask = ctx.saved_tensors
         query = query * ctx.scaling
-        weights = (query @ key.mT).add_(bias).softmax(-1)
+        weights = (query @ key.mT).add_(_masked(bias, mask)).softmax(-1)
         scores = (gradient @ value.mT).mul_(weights)
         scores.addcmul_(weights, scores.sum(-1, keepdim=True), value=-1)
         return (
@@ -113,6 +127,7 @@ class _LearnedBiasAttention(torch.autograd.Function):
             scores.mT @ query,
             weights.mT @ gradient,
             scores.sum_to_size(bias.shape),
+            None,
             None,
         )
 
@@ -137,7 +152,7 @@ class SelfAttention(Attention):
         self.projection = Linear(width, width, start=projection_start or start)
 
     def mix(
-        self, tokens: torch.Tensor, bias: torch.Tensor | None = None, maps: Maps = None, queries: slice | None = None
+        self, tokens: torch.Tensor, bias: Bias = None, maps: Maps = None, queries: slice | None = None
     ) -> torch.Tensor:
         """Attention without the output projection, for all tokens or only those that `queries` picks."""
         if queries is None or not is_plain(self.qkv):
@@ -148,6 +163,6 @@ class SelfAttention(Attention):
         return self.attend(linear(tokens[:, queries], weight[:width], offset[:width]), key, value, bias, maps)
 
     def forward(
-        self, tokens: torch.Tensor, bias: torch.Tensor | None = None, maps: Maps = None, queries: slice | None = None
+        self, tokens: torch.Tensor, bias: Bias = None, maps: Maps = None, queries: slice | None = None
     ) -> torch.Tensor:
         return self.projection(self.mix(tokens, bias, maps, queries))

@@ -121,7 +121,7 @@ class VideoSwinLayer(GradientCheckpointingLayer):
         chunk_maps: Maps = None if maps is None else []
         results, start = [], 0
         for kind, (count, mask) in zip(windows.split([n for n, _ in layout.kinds], dim=1), layout.kinds, strict=True):
-            masked_bias = bias if mask is None else bias + mask
+            masked_bias = bias if mask is None else (bias, mask) if bias.requires_grad else bias + mask
             for tokens in kind.tensor_split(-(-count // chunk_size), dim=1):
                 normed = self.attention_norm(tokens)
                 if layout.is_real is not None:  # padding is zero after the norm, and is attended to
