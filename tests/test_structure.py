@@ -17,8 +17,9 @@ COPIED = [
     for path in (PACKAGE / folder).rglob("*.py")
     if path.name != "__init__.py"
 ]
-# Pillow comes with torchvision, and safetensors and tqdm with transformers.
+# Pillow comes with torchvision, fsspec with torch, and safetensors and tqdm with transformers.
 REMOTE_LIBRARIES = {
+    "fsspec",
     "torch",
     "torchvision",
     "transformers",

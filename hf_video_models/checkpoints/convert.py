@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import os
+import re
 import shlex
 import tempfile
 from dataclasses import replace
@@ -74,8 +75,8 @@ def unknown_source_error(source: str | os.PathLike) -> FileNotFoundError:
 
 
 def could_be_hub_id(source: str | os.PathLike) -> bool:
-    owner, _, name = str(source).partition("/")
-    return bool(name) and "/" not in name and not owner.startswith((".", "~")) and not Path(owner).exists()
+    is_file_name = Path(source).suffix in (".pt", ".pth", ".pyth", ".bin", ".tar", ".safetensors")
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(source))) and not is_file_name
 
 
 def _is_release(conversion: Conversion, release: Release) -> bool:
@@ -85,12 +86,12 @@ def _is_release(conversion: Conversion, release: Release) -> bool:
 
 def _as_file(source: str | os.PathLike, scratch: Path, output_dir: str | os.PathLike) -> Path | None:
     """None for a repository."""
+    if is_url(source):
+        return _download(str(source), scratch / "checkpoint")
     if Path(source).is_file():
         return Path(source)
     if release := CATALOGUE.get(str(source)):
         return _download_release(release, scratch, output_dir)
-    if is_url(source):
-        return _download(str(source), scratch / "checkpoint")
     if Path(source).is_dir() or could_be_hub_id(source):
         return None
     raise unknown_source_error(source)

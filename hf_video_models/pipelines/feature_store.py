@@ -10,6 +10,7 @@ from ..models.common.clip_settings import ClipSettings
 from ..models.common.clip_windows import Progress, file_windows
 from ..models.common.feature_extraction import FeatureBuffer, encode_windows, extractor_identity
 from ..models.common.feature_files import Features, as_features
+from ..video.download import is_url
 from ..video.outputs import staged_file
 from ..video.reader import VideoReader
 
@@ -19,7 +20,9 @@ SAVE_INTERVAL_SECONDS = 60
 def source_identity(video: Any) -> str:
     """Changes when the video does."""
     content = video.get("bytes") or video["path"] if isinstance(video, dict) else video
-    if isinstance(content, str | Path):
+    if is_url(content):
+        content = str(content).encode()
+    elif isinstance(content, str | Path):
         path = Path(content)
         files = sorted(path.iterdir()) if path.is_dir() else [path] * path.is_file()
         content = str([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files] or content).encode()

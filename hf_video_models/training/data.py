@@ -67,7 +67,7 @@ def _load(source: Any, task: str | None, videos: Path | None, streaming: bool | 
             return load_saved_or_hub(str(path), streaming=False)
         if shards := find_shards(str(path)):
             return load_shards(shards, streaming is not False)
-        if not path.exists() and could_be_hub_id(source):
+        if not path.parent.exists() and could_be_hub_id(source):
             return load_saved_or_hub(str(source), bool(streaming))
     if not path.exists():
         raise FileNotFoundError(f"The data {source} does not exist.")

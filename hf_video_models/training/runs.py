@@ -17,7 +17,6 @@ from ..checkpoints.assembly import shared_settings
 from ..checkpoints.loading import load_model, model_class_of, replace_labels
 from ..pipelines.video_classification import clip_part
 from ..pipelines.video_collections import process_place, wait_for_all
-from ..video.download import is_url
 from ..video.outputs import refuse_existing_model, staged_file
 from ..video.reader import VideoReader
 from .checkpoint_folders import checkpoint_folders
@@ -57,6 +56,10 @@ def train_model(
     refuse_existing_model(output, overwrite)
     resume = settings.pop("resume_from_checkpoint", None)
     run = json.dumps([model, data, videos, recipe, settings], sort_keys=True, default=str)
+    if device and ":" in device:
+        raise ValueError(
+            f"Trainer picks its own {device.partition(':')[0]} device. Choose it with CUDA_VISIBLE_DEVICES."
+        )
     data_options = {name: settings.pop(name) for name in _DATA_OPTIONS if name in settings}
     set_seed(settings.get("seed", 42))
     network, processor = _configured(model, device, settings)
@@ -75,6 +78,7 @@ def train_model(
 
     stages = _stages(plan, network.task, output)
     arguments = [stage.training_arguments(folder, has_validation=bool(validation)) for stage, folder in stages]
+    run += str([network.config.id2label, len(train) if hasattr(train, "__len__") else None])
     _claim(output, run, [folder for _, folder in stages], overwrite, is_resuming=bool(resume))
     name = str(data) if isinstance(data, str) and not Path(data).exists() and "*" not in data else None
     for (stage, _), args in zip(stages, arguments, strict=True):
@@ -124,9 +128,8 @@ def _with_step(processor: Any, train: Any) -> Any:
         return processor
     features = row_features(train[0], processor.settings())
     assert features.timestamps is not None
-    return processor.replace(
-        step_seconds=round(float(features.timestamps.diff(prepend=-features.timestamps[:1])[-1]), 9)
-    )
+    steps = features.timestamps.diff(prepend=-features.timestamps[:1])
+    return processor.replace(step_seconds=round(float(steps.median()), 9))
 
 
 def _steps_for_stream(train: Any, plan: Recipe) -> int:
@@ -157,7 +160,7 @@ def _claim(output: Path, run: str, folders: list[Path], overwrite: bool, is_resu
     foreign = [] if is_same_run else [path for folder in folders for path in checkpoint_folders(folder)]
     if foreign and not overwrite:
         raise FileExistsError(
-            f"{output} holds checkpoints of a run with other settings. Repeat that command to resume it, pass "
+            f"{output} holds checkpoints of a run with other settings or data. Repeat that command to resume it, pass "
             "--set resume_from_checkpoint=true to go on with these settings, or --overwrite to start again."
         )
     wait_for_all()
@@ -178,9 +181,7 @@ def _readable(dataset: Any, skip: bool, *, keep: bool = False) -> Any:
     def problem(row: dict[str, Any]) -> str | None:
         video = row.get("video") or {"path": row["features"]}
         if not is_small or "features" in row:
-            is_there = (
-                video.get("bytes") or is_url(video["path"]) or "::" in video["path"] or Path(video["path"]).exists()
-            )
+            is_there = video.get("bytes") or "://" in video["path"] or Path(video["path"]).exists()
             return None if is_there else f"{video['path']} does not exist."
         try:
             with VideoReader(video) as reader:

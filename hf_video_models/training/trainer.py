@@ -13,6 +13,7 @@ from transformers import Trainer, TrainingArguments
 from transformers.utils import logging
 
 from ..checkpoints.labels import label_settings
+from ..checkpoints.loading import replace_labels
 from ..checkpoints.model_card import build_card, save_model_folder
 from ..checkpoints.quiet import without_weight_bars
 from ..models.common.classification import classification_loss
@@ -26,6 +27,7 @@ from .label_matching import model_indices
 from .optimisation import apply_regularisation, choose_what_learns, parameter_groups, stepped_schedule
 from .recipes import Recipe, recipe_for
 from .seeded_draws import SeededDraws
+from .text_files import DataError
 
 logger = logging.get_logger("transformers.hf_video_models")
 
@@ -63,7 +65,7 @@ class VideoTrainer(Trainer):
             raise ValueError("Pass the model's video processor as processing_class.")
         self.task, self.dataset_name = model.task, dataset_name
         names, has_lists = label_column(eval_dataset if train_dataset is None else train_dataset)
-        self._label_indices = [] if self.task == TRACKING else _indices_or_adopt(names, model.config)
+        self._label_indices = [] if self.task == TRACKING else _fit_labels(model, names, train_dataset is not None)
         self.recipe = _safe_for_labels(recipe_for(self.task, recipe), model.config)
         args = copy.copy(
             args or self.recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None)
@@ -99,6 +101,9 @@ class VideoTrainer(Trainer):
             processor,
             **kwargs,
         )
+        if self.task == DETECTION and self.args.n_gpu > 1:
+            self.args._n_gpu = 1  # DataParallel would cut each window's list of targets apart
+            self._train_batch_size = self.args.train_batch_size
         self._prepared: dict[int, Any] = {}
 
     def _weights_for(self, dataset: Any, config: Any) -> torch.Tensor | None:
@@ -116,10 +121,8 @@ class VideoTrainer(Trainer):
         """The data set with whatever a frozen backbone makes of it."""
         key = 2 * id(dataset) + training
         if key not in self._prepared:
-            ready, cache_dir = (
-                undecoded(dataset),
-                Path(self.args.output_dir, "_features"),
-            )  # Trainer uploads no name that starts so
+            # Trainer uploads no name that starts with an underscore.
+            ready, cache_dir = undecoded(dataset), Path(self.args.output_dir, "_features")
             if self.task == DETECTION:
                 ready = add_features(ready, self.model, self.processing_class, cache_dir)
             elif self.task == CLASSIFICATION and self.recipe.freeze_backbone and hasattr(dataset, "__len__"):
@@ -199,18 +202,15 @@ class VideoTrainer(Trainer):
     def compute_loss(self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any) -> Any:
         if self._class_weights is not None:
             outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
-            loss = classification_loss(
-                outputs.logits, inputs["labels"], self.model.config, self._class_weights.to(outputs.logits.device)
-            )
+            weights = self._class_weights.to(outputs.logits.device)
+            loss = classification_loss(outputs.logits, inputs["labels"], self.model.config, weights)
+        elif self.task == DETECTION and model.training and self.state.global_step % _DIVERSITY_EVERY_STEPS == 0:
+            loss, outputs = super().compute_loss(model, inputs | {"output_attentions": True}, True, **kwargs)
+            for stack, maps in (("encoder", outputs.attentions), ("decoder", outputs.decoder_attentions)):
+                diversity = attention_diversity(maps[-1].detach().float().mean(1))
+                self._diversities[f"{stack}_diversity"].append(float(diversity.mean()))
         else:
-            watches = self.task == DETECTION and model.training and self.state.global_step % _DIVERSITY_EVERY_STEPS == 0
-            loss, outputs = super().compute_loss(
-                model, inputs | ({"output_attentions": True} if watches else {}), True, **kwargs
-            )
-            for stack, name in (("encoder", "attentions"), ("decoder", "decoder_attentions")) if watches else ():
-                self._diversities[f"{stack}_diversity"].append(
-                    float(attention_diversity(outputs[name][-1].detach().float().mean(1)).mean())
-                )
+            loss, outputs = super().compute_loss(model, inputs, True, **kwargs)
         return (loss, outputs) if return_outputs else loss
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
@@ -288,15 +288,20 @@ class VideoTrainer(Trainer):
             self.push_to_hub(commit_message="Model save", revision=self.args.hub_revision)
 
 
-def _indices_or_adopt(names: list[str] | None, config: Any) -> list[int]:
-    """A head whose labels are only numbered takes the data's names, if there are as many."""
-    if (
-        names
-        and len(names) == config.num_labels
-        and all(name == f"LABEL_{index}" for index, name in config.id2label.items())
-    ):
+def _fit_labels(model: Any, names: list[str] | None, may_replace_head: bool) -> list[int]:
+    """A head whose labels are only numbered takes the data's names, and one that lacks some is replaced."""
+    config = model.config
+    is_numbered = all(name == f"LABEL_{index}" for index, name in config.id2label.items())
+    if names and len(names) == config.num_labels and is_numbered:
         config.update(label_settings(names))
-    return model_indices(names, config)
+    try:
+        return model_indices(names, config)
+    except DataError:
+        if not (names and may_replace_head):
+            raise
+    logger.warning(f"The model gets a new head for the data's {len(names)} labels.")
+    replace_labels(model, names)
+    return list(range(len(names)))
 
 
 def _safe_for_labels(recipe: Recipe, config: Any) -> Recipe:

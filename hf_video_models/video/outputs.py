@@ -10,6 +10,7 @@ from pathlib import Path
 
 from transformers.utils import CONFIG_NAME
 
+CODE_MARK = "# Saved by hf-video-models, so that this folder runs without it.\n"
 _WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
 
 
@@ -55,7 +56,7 @@ def staged_model_folder(folder: str | os.PathLike) -> Iterator[Path]:
         if not target.exists():
             staged.rename(target)
             return
-        new_names = {path.name for path in staged.iterdir()}
+        new_names = {path.name for path in staged.iterdir() if _may_replace(target / path.name)}
         stale = [path for path in target.iterdir() if _WEIGHTS.fullmatch(path.name) and path.name not in new_names]
         stale *= any(map(_WEIGHTS.fullmatch, new_names))
         # Only renames are left. The config goes last, because it marks a folder as a finished model.
@@ -65,3 +66,13 @@ def staged_model_folder(folder: str | os.PathLike) -> Iterator[Path]:
             path.unlink()
     finally:
         shutil.rmtree(staged, ignore_errors=True)
+
+
+def _may_replace(path: Path) -> bool:
+    """The user's own README is kept, and their own code is an error: our files have plain names like `layers.py`."""
+    if not path.is_file() or path.suffix not in (".py", ".md"):
+        return True
+    text = path.read_text(encoding="utf-8", errors="replace")
+    if path.suffix == ".py" and not text.startswith(CODE_MARK):
+        raise FileExistsError(f"Saving the model here would replace your own {path}. Choose another folder.")
+    return path.suffix == ".py" or text.startswith("---")  # a model card

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import IO, Any, Self
 
+import fsspec
 import numpy as np
 import torch
 
@@ -23,6 +24,7 @@ Video = str | os.PathLike | bytes | IO[bytes] | np.ndarray | torch.Tensor | Sequ
 FrameNumbers = Sequence[int] | np.ndarray | torch.Tensor
 
 _CLOCK_SLACK_SECONDS = 1e-6
+_DATASET_SCHEMES = ("hf://", "zip://", "tar://")  # how `datasets` names a file on the Hub or in an archive
 
 
 class VideoReader:
@@ -147,7 +149,9 @@ def _open(source: Any, fps: float, resources: ExitStack) -> FrameSource:
 
     name = _name_of(source) if name is None or is_url(source) else name
     try:
-        if isinstance(source, str | os.PathLike) and not is_url(source):
+        if isinstance(source, str) and source.startswith(_DATASET_SCHEMES):
+            source = resources.enter_context(fsspec.open(source))
+        elif isinstance(source, str | os.PathLike) and not is_url(source):
             source = Path(source).expanduser()
             if source.is_dir():
                 return PictureFrames(numbered_pictures(source), name, fps)

@@ -132,6 +132,14 @@ def test_mirroring_never_corrupts_sided_labels():
         )
 
 
+def test_the_trainer_fits_the_head_to_the_data(clips):
+    model = tiny_model("video_swin", **label_settings(["green", "red", "black"]))
+    known = model.classifier.weight[1].clone()
+    trainer_for(model, load_video_dataset(clips)["train"])
+    assert model.config.label2id == {"blue": 0, "red": 1}
+    assert torch.equal(model.classifier.weight[1], known)
+
+
 def test_balanced_class_weights(clips):
     trainer = trainer_for(
         tiny_model("video_swin"), load_video_dataset(clips)["train"].select([0, 1, 2, 7]), class_weights="balanced"

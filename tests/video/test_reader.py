@@ -1,6 +1,7 @@
 import io
 import json
 import tracemalloc
+import zipfile
 from fractions import Fraction
 
 import av
@@ -134,6 +135,9 @@ def test_every_kind_of_video(video, server, tmp_path):
         tmp_path / "frames",
     ]
     items = [{"path": str(video), "bytes": None}, {"path": "gone.mp4", "bytes": data}]
+    with zipfile.ZipFile("videos.zip", "w") as archive:
+        archive.writestr("v.mp4", data)
+    items.append({"path": "zip://v.mp4::videos.zip", "bytes": None})
     pictures = [frames, frames / 255, tensor, list(tensor), list(frames), [Image.fromarray(frame) for frame in frames]]
     for source in files + items + pictures:
         with VideoReader(source) as reader:

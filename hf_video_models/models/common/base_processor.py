@@ -13,7 +13,7 @@ from transformers.processing_utils import VideosKwargs
 
 from ...video.picture_frames import is_picture
 from .base_config import refuse_misspelt, refuse_unknown, require_like_defaults
-from .saved_code import SavesOwnCode, code_reference, copy_code
+from .saved_code import SavesOwnCode, code_reference, copy_code, saving_place
 
 _FILE_METADATA = ("auto_map", "image_processor_type", "video_processor_type", "processor_class")
 
@@ -68,9 +68,11 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
         return (processor, kwargs) if kwargs.pop("return_unused_kwargs", False) else processor
 
     def save_pretrained(self, save_directory: str | os.PathLike, push_to_hub: bool = False, **kwargs: Any) -> list[str]:
-        copy_code(self.library_class(), save_directory)
-        self.to_json_file(Path(save_directory, "preprocessor_config.json"))
-        return super().save_pretrained(os.fspath(save_directory), push_to_hub, **kwargs)
+        with saving_place(save_directory, push_to_hub) as folder:
+            copy_code(self.library_class(), folder)
+            self.to_json_file(Path(folder, "preprocessor_config.json"))
+            written = super().save_pretrained(os.fspath(folder), push_to_hub, **kwargs)
+        return [str(Path(save_directory, Path(file).name)) for file in written]
 
 
 def as_batch(videos: Any) -> list[Any]:

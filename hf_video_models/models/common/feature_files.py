@@ -11,6 +11,8 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
+from ...video.download import is_url
+
 FEATURE_SUFFIXES = (".safetensors", ".npy", ".npz", ".pt", ".pth")
 FORMAT_VERSION = "1"
 
@@ -48,7 +50,7 @@ def is_features(source: Any) -> bool:
         return source.ndim == 2
     if isinstance(source, Mapping):
         return "features" in source
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike) and not is_url(source):
         path = Path(source)
         return path.suffix.lower() in FEATURE_SUFFIXES or (not path.suffix and path.is_file() and _is_torch_file(path))
     return isinstance(source, Features)

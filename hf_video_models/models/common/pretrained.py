@@ -3,16 +3,14 @@
 import copy
 import os
 import sys
-from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import nn
 from transformers import PreTrainedModel
 
-from ...video.outputs import staged_model_folder
 from .base_config import VideoConfig
-from .saved_code import SavesOwnCode, code_reference, copy_code
+from .saved_code import SavesOwnCode, code_reference, copy_code, saving_place
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
@@ -113,15 +111,10 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         }
         # Reversing a load-time renaming would store names that Trainer's resume does not map back.
         kwargs["save_original_format"] = False
-        is_staged = is_main_process and not kwargs.get("push_to_hub") and not _is_distributed()
-        with staged_model_folder(save_directory) if is_staged else nullcontext(save_directory) as folder:
+        with saving_place(save_directory, kwargs.get("push_to_hub", False)) as folder:
             if is_main_process:
                 copy_code(library_class, folder)
             super().save_pretrained(folder, is_main_process, **kwargs)
-
-
-def _is_distributed() -> bool:
-    return torch.distributed.is_available() and torch.distributed.is_initialized()
 
 
 def _require_grad(layer: nn.Module, inputs: Any, output: torch.Tensor) -> None:

@@ -3,8 +3,13 @@
 import inspect
 import os
 import re
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
+
+import torch
+
+from ...video.outputs import CODE_MARK, staged_model_folder
 
 # transformers follows only `from .file import name`, so folders are dropped from every relative import.
 _RELATIVE_IMPORT = re.compile(r"^(\s*)from (\.+)((?:\w+\.)*)(\w+) import", re.MULTILINE)
@@ -23,12 +28,18 @@ def copy_code(cls: type, folder: str | os.PathLike) -> None:
         path = pending.pop()
         if path.name not in sources:
             text = path.read_text(encoding="utf-8")
-            sources[path.name] = _RELATIVE_IMPORT.sub(r"\1from .\4 import", text)
+            sources[path.name] = CODE_MARK + _RELATIVE_IMPORT.sub(r"\1from .\4 import", text.removeprefix(CODE_MARK))
             for _, dots, folders, module in _RELATIVE_IMPORT.findall(text):
                 pending.append(path.parents[len(dots) - 1].joinpath(*folders.split("."), f"{module}.py"))
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, text in sources.items():
         Path(folder, name).write_text(text, encoding="utf-8")
+
+
+def saving_place(folder: str | os.PathLike, push_to_hub: bool) -> AbstractContextManager[Any]:
+    """A staged folder, except where transformers needs the real one: to upload it, or to share it among processes."""
+    is_shared = torch.distributed.is_available() and torch.distributed.is_initialized()
+    return nullcontext(folder) if push_to_hub or is_shared else staged_model_folder(folder)
 
 
 class SavesOwnCode:
