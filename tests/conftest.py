@@ -8,6 +8,8 @@ from tests.support.tiny import save_tiny
 from tests.support.videos import numbered_frames, write_clips, write_encoded
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+# The command sets this before it imports datasets, which is too late in a test process.
+os.environ["HF_DATASETS_DISABLE_PROGRESS_BARS"] = "1"
 
 
 @pytest.fixture(autouse=True)
