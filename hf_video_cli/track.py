@@ -1,9 +1,11 @@
 """`hf-video track`"""
 
 import sys
+from collections import deque
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,6 +26,13 @@ def _parse_box(text: str) -> list[float]:
     except ValueError:
         raise typer.BadParameter(f"expected four numbers X,Y,W,H, got {text!r}", param_hint="--box") from None
     return [x, y, w, h]
+
+
+def _print_rows(results: Iterable[dict[str, Any]]) -> None:
+    say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score"))
+    for one in results:
+        box = (f"{value:.1f}" for value in one["box"])
+        say(_ROW.format(one["frame"], f"{one['time']:.3f}", one["object_id"], *box, f"{one['score']:.3f}"))
 
 
 def run(
@@ -70,18 +79,9 @@ def run(
             steps = track_files.echoed_as_json(steps, sys.stdout)
         if output:
             track_files.write_tracks(steps, output, reader.fps, text_format)
-        elif not as_json:
-            say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score"))
-        for _, results in () if output else steps:
-            for one in () if as_json else results:
-                say(
-                    _ROW.format(
-                        one["frame"],
-                        f"{one['time']:.3f}",
-                        one["object_id"],
-                        *(f"{v:.1f}" for v in one["box"]),
-                        f"{one['score']:.3f}",
-                    )
-                )
+        elif as_json:
+            deque(steps, maxlen=0)
+        else:
+            _print_rows(result for _, results in steps for result in results)
     if output and not as_json:
         say(f"Tracked {total} frames into {output}")

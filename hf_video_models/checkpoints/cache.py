@@ -9,7 +9,7 @@ from huggingface_hub import constants
 from transformers.utils import CONFIG_NAME
 
 from .catalogue import CATALOGUE
-from .convert import convert_checkpoint, could_be_hub_id, unknown_source_error
+from .convert import catalogue_hint, convert_checkpoint, could_be_hub_id, unknown_source_error
 from .repositories import Repository
 
 
@@ -20,7 +20,7 @@ def cache_folder() -> Path:
 def pretrained(name: str) -> str:
     """The folder of a catalogue model: downloaded from its authors, checked, converted once and cached."""
     if name not in CATALOGUE:
-        raise ValueError(str(unknown_source_error(name)).replace("a file, a folder, a Hub id (owner/name) or ", ""))
+        raise ValueError(f"{name} is not a catalogue name. {catalogue_hint(name)}")
     return _converted(name, name)
 
 

@@ -68,10 +68,15 @@ def convert_checkpoint(
     return Path(output_dir)
 
 
+def catalogue_hint(name: str | os.PathLike) -> str:
+    close = difflib.get_close_matches(str(name), CATALOGUE, n=1)
+    return f"Did you mean {close[0]}?" if close else "`hf-video models` lists the names."
+
+
 def unknown_source_error(source: str | os.PathLike) -> FileNotFoundError:
-    close = difflib.get_close_matches(str(source), CATALOGUE, n=1)
-    hint = f"Did you mean {close[0]}?" if close else "`hf-video models` lists the names."
-    return FileNotFoundError(f"{source} is not a file, a folder, a Hub id (owner/name) or a catalogue name. {hint}")
+    return FileNotFoundError(
+        f"{source} is not a file, a folder, a Hub id (owner/name) or a catalogue name. {catalogue_hint(source)}"
+    )
 
 
 def could_be_hub_id(source: str | os.PathLike) -> bool:

@@ -26,6 +26,10 @@ def label_settings(names: Sequence[str]) -> dict[str, Any]:
     return {"id2label": dict(enumerate(names)), "label2id": {name: index for index, name in enumerate(names)}}
 
 
+def has_numbered_labels(config: Any) -> bool:
+    return all(name == f"LABEL_{index}" for index, name in config.id2label.items())
+
+
 def pair_names(names: Sequence[str], num_nouns: int) -> list[str]:
     """From nouns followed by verbs to the labels of a model with two heads."""
     return [f"{verb} {noun}" for noun in names[:num_nouns] for verb in names[num_nouns:]]

@@ -14,7 +14,7 @@ from ..models.common.base_config import require_choice
 from ..models.common.precision import PRECISIONS, use_fast_mode
 from .cache import resolve_model
 from .files import CheckpointError
-from .labels import label_settings
+from .labels import has_numbered_labels, label_settings
 from .quiet import without_weight_bars
 from .renaming import listed
 from .repositories import Repository
@@ -32,7 +32,8 @@ def load_model(
 ) -> tuple[Any, Any]:
     """Only this package's classes are used, so no code in the folder runs. The default device is the best one."""
     require_choice("precision", precision, PRECISIONS)
-    source, model_class = resolve_model(model), model_class_of(model, model_types)
+    source = resolve_model(model)
+    model_class = _class_in(source, model, model_types)
     try:
         # A config can name an attention kernel on the Hub, which transformers would fetch and run.
         loaded, report = model_class.from_pretrained(
@@ -53,8 +54,13 @@ def load_model(
     return use_fast_mode(loaded.to(_device(device)), precision, token_merging=token_merging), processor
 
 
-def model_class_of(model: str | os.PathLike, model_types: Collection[str] = TASK_MODELS) -> Any:
-    model_type = str(Repository(resolve_model(model)).config.get("model_type", "foreign"))
+def model_class_of(model: str | os.PathLike) -> Any:
+    return _class_in(resolve_model(model), model, TASK_MODELS)
+
+
+def _class_in(source: str, model: str | os.PathLike, model_types: Collection[str]) -> Any:
+    """`source` is the resolved `model`, whose own name goes into errors."""
+    model_type = str(Repository(source).config.get("model_type", "foreign"))
     if model_type not in TASK_MODELS:
         raise CheckpointError(
             f"{model} is a {model_type} model, not one of ours. "
@@ -83,8 +89,9 @@ def replace_labels(model: Any, names: Sequence[str]) -> None:
     """Give the model a new head. Rows of labels that it already knew by name are kept."""
     config, old = model.config, model.classifier
     has_two_heads = getattr(config, "head_sizes", None) is not None
-    numbered = all(name == f"LABEL_{index}" for index, name in config.id2label.items())
-    known = {} if has_two_heads or numbered else {name: index for index, name in config.id2label.items()}
+    known = (
+        {} if has_two_heads or has_numbered_labels(config) else {name: index for index, name in config.id2label.items()}
+    )
     model.classifier = new = old.with_outputs(len(names), config.initializer_range)
     with torch.no_grad():
         for index, name in enumerate(names):

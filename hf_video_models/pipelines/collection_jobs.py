@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,7 +16,7 @@ from ..models.common.feature_files import FEATURE_SUFFIXES
 from ..video.download import is_url, without_secrets
 from ..video.limits import MAX_ANNOTATION_BYTES, require_within
 from .feature_store import FeatureStore, source_identity
-from .journal import Journal, Record, Work, journalled
+from .journal import Journal, Record, journalled, one_by_one
 from .video_classification import video_logits
 from .video_collections import VIDEO_SUFFIXES, across_processes, find_videos
 
@@ -35,17 +35,6 @@ def _name(video: str) -> str:
 
 def _describe(video: str) -> list[str]:
     return [video, source_identity(video)]
-
-
-def _each(job: Callable[[str], Record]) -> Work:
-    def work(videos: Iterable[str]) -> Iterator[Record]:
-        for video in videos:
-            try:
-                yield {"video": _name(video)} | job(video)
-            except ValueError as error:
-                yield {"video": _name(video), "error": str(error)}
-
-    return work
 
 
 def classify_all(
@@ -73,16 +62,16 @@ def detect_all(
 ) -> Iterator[Record]:
     """`video_labels` has, by a video's name without its ending, the scores of its labels."""
 
-    def job(video: str) -> Record:
+    def job(video: str, record: Record) -> None:
         stem = Path(_name(video)).stem
         labels = video_labels and (video_labels.get(stem) or video_labels.get(stem.removeprefix("v_")))
         if video_labels and not labels:
             raise ValueError(f"The video labels have no entry for {stem}.")
-        return {"detections": processor.detect(model, video, video_labels=labels, progress=progress)}
+        record |= {"detections": processor.detect(model, video, video_labels=labels, progress=progress)}
 
     suffixes = FEATURE_SUFFIXES if model.base_model.backbone is None else VIDEO_SUFFIXES
     journal = journal_for(results, model, processor, "detect", video_labels)
-    return journalled(find_videos(sources, suffixes), _describe, _each(job), journal)
+    return journalled(find_videos(sources, suffixes), _describe, one_by_one(_name, job), journal)
 
 
 def read_video_labels(path: Path) -> dict[str, dict[str, float]]:
@@ -125,10 +114,10 @@ def embed_all(
                     "Embed them into separate folders."
                 )
 
-    def job(video: str) -> Record:
-        return {"features": str(targets[video]), "clips": len(store.ensure(video, targets[video], progress).values)}
+    def job(video: str, record: Record) -> None:
+        record |= {"features": str(targets[video]), "clips": len(store.ensure(video, targets[video], progress).values)}
 
-    return across_processes(targets, _each(job))
+    return across_processes(targets, one_by_one(_name, job))
 
 
 def _feature_name(video: str, source: str) -> Path:

@@ -66,6 +66,21 @@ class Journal:
                 file.write(line + "\n")
 
 
+def one_by_one(name: Callable[[Any], str], fill: Callable[[Any, Record], None]) -> Work:
+    """`fill` completes an item's record. If it fails on bad input, what it has put there stays beside the `error`."""
+
+    def work(items: Iterable[Any]) -> Iterator[Record]:
+        for item in items:
+            record: Record = {"video": name(item)}
+            try:
+                fill(item, record)
+            except ValueError as error:
+                record["error"] = str(error)
+            yield record
+
+    return work
+
+
 def journalled(
     items: Iterable[Any], describe: Callable[[Any], Any], work: Work, journal: Journal | None
 ) -> Iterator[Record]:

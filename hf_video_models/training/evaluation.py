@@ -19,7 +19,7 @@ from ..metrics.tracking_success import TrackingSuccess
 from ..models.common.classification import label_scores
 from ..models.common.feature_extraction import extractor_identity
 from ..pipelines.feature_store import source_identity
-from ..pipelines.journal import Journal, Record, Work, journalled
+from ..pipelines.journal import Journal, Record, Work, journalled, one_by_one
 from ..pipelines.video_classification import clip_part, video_logits
 from ..video.reader import opened
 from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, rows_of, undecoded, video_name
@@ -123,21 +123,6 @@ def _classification_scores(records: list[Record], config: Any) -> dict[str, Any]
     return result | {"loss": loss} | details
 
 
-def _each(predict: Callable[[Any, Record], None]) -> Work:
-    """`predict` fills a row's record, and may fail on bad input after it has put the truth there."""
-
-    def work(rows: Iterable[Any]) -> Iterator[Record]:
-        for row in rows:
-            record: Record = {"video": video_name(row)}
-            try:
-                predict(row, record)
-            except ValueError as error:
-                record["error"] = str(error)
-            yield record
-
-    return work
-
-
 def _track(model: Any, processor: Any, indices: list[int]) -> Work:
     def predict(row: Any, record: Record) -> None:
         truth = np.nan_to_num(np.array(row["boxes"], dtype=float).reshape(-1, 4))
@@ -149,7 +134,7 @@ def _track(model: Any, processor: Any, indices: list[int]) -> Work:
             boxes = [results[0]["box"] for _, results in islice(steps, len(truth) - first)]
             record |= {"truth": truth[first:], "boxes": boxes, "size": [reader.width, reader.height]}
 
-    return _each(predict)
+    return one_by_one(video_name, predict)
 
 
 def _tracking_scores(records: list[Record], config: Any) -> dict[str, Any]:
@@ -177,7 +162,7 @@ def _detect(model: Any, processor: Any, indices: list[int]) -> Work:
             processor.check_features(model, features, extractor)
         record |= {"duration": features.duration_seconds, "detections": processor.detect_in(model, features, settings)}
 
-    return _each(predict)
+    return one_by_one(video_name, predict)
 
 
 def _detection_scores(records: list[Record], config: Any, thresholds: Any = "thumos14") -> dict[str, Any]:

@@ -12,7 +12,7 @@ import torch
 from transformers import Trainer, TrainingArguments
 from transformers.utils import logging
 
-from ..checkpoints.labels import label_settings
+from ..checkpoints.labels import has_numbered_labels, label_settings
 from ..checkpoints.loading import replace_labels
 from ..checkpoints.model_card import build_card, save_model_folder
 from ..checkpoints.quiet import without_weight_bars
@@ -291,8 +291,7 @@ class VideoTrainer(Trainer):
 def _fit_labels(model: Any, names: list[str] | None, may_replace_head: bool) -> list[int]:
     """A head whose labels are only numbered takes the data's names, and one that lacks some is replaced."""
     config = model.config
-    is_numbered = all(name == f"LABEL_{index}" for index, name in config.id2label.items())
-    if names and len(names) == config.num_labels and is_numbered:
+    if names and len(names) == config.num_labels and has_numbered_labels(config):
         config.update(label_settings(names))
     try:
         return model_indices(names, config)
