@@ -16,7 +16,7 @@ from benchmarks.measuring import print_table, run_command, side_by_side
 from benchmarks.peers import make_pair
 from hf_video_models import VideoCollator, VideoReader, VideoSwinVideoProcessor
 from hf_video_models.checkpoints.model_card import save_model_folder
-from hf_video_models.models.common.clip_processor import clip_indices
+from hf_video_models.models.base.clip_processor import clip_indices
 from hf_video_models.pipelines.collection_jobs import classify_all
 
 _FILES = 3

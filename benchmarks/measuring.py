@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.profiler import profile
 
-from hf_video_models.models.common.linear import HAS_ONEDNN
+from hf_video_models.models.layers.linear import HAS_ONEDNN
 
 Job = Callable[[], Any]
 

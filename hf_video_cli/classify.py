@@ -12,15 +12,16 @@ def run(
     videos: options.Videos,
     model: options.Model = options.DEFAULT_CLASSIFIER,
     top_k: Annotated[int, typer.Option(min=1, help="Labels to show for each video.")] = 5,
-    protocol: options.Protocol = options.ProtocolName.single,
+    protocol: options.Protocol = None,
     clips: options.Clips = None,
     crops: options.Crops = None,
     start: options.Start = None,
     end: options.End = None,
+    fps: options.Fps = None,
     results: options.Results = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
-    token_merging: options.TokenMerging = 0.0,
+    token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
     """Say what happens in each video."""
@@ -32,7 +33,12 @@ def run(
         model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging
     )
     settings = options.given(
-        protocol=protocol.value, num_clips=clips, num_crops=crops, start_seconds=start, end_seconds=end
+        protocol=protocol and protocol.value,
+        num_clips=clips,
+        num_crops=crops,
+        start_seconds=start,
+        end_seconds=end,
+        source_fps=fps,
     )
     report = Report(as_json)
     with progress_bar("Classifying", "video") as progress:

@@ -16,12 +16,13 @@ def run(
     step: options.Step = None,
     start: options.Start = None,
     end: options.End = None,
+    fps: options.Fps = None,
     plot: Annotated[
         Path | None, typer.Option(help="Draw a t-SNE of the videos here, labelled by their folders.")
     ] = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
-    token_merging: options.TokenMerging = 0.0,
+    token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
     """Write each video's features over sliding windows. A second run does only what is left."""
@@ -29,13 +30,15 @@ def run(
 
     from hf_video_models.checkpoints.loading import load_model
     from hf_video_models.hub import plots
-    from hf_video_models.models.common.feature_files import as_features
+    from hf_video_models.models.base.feature_files import as_features
     from hf_video_models.pipelines.collection_jobs import embed_all
 
     if plot:
         plots.check_picture_name(plot)
     network, processor = load_model(model, device=device, precision=precision, token_merging=token_merging)
-    processor = processor.replace(**options.given(step_seconds=step, start_seconds=start, end_seconds=end))
+    processor = processor.replace(
+        **options.given(step_seconds=step, start_seconds=start, end_seconds=end, source_fps=fps)
+    )
     report, means, labels = Report(as_json), [], []
     with progress_bar("Embedding", "clip") as progress:
         for record in embed_all(network, processor, videos, output, progress):

@@ -16,7 +16,8 @@ def run(
     data: options.Data,
     split: Annotated[str | None, typer.Option(help="By default test, else validation, else everything.")] = None,
     videos: options.VideoFolder = None,
-    protocol: options.Protocol = options.ProtocolName.paper,
+    fps: options.Fps = None,
+    protocol: options.Protocol = None,
     clips: options.Clips = None,
     crops: options.Crops = None,
     thresholds: Annotated[
@@ -29,32 +30,36 @@ def run(
     results: options.Results = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
-    token_merging: options.TokenMerging = 0.0,
+    token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on labelled data."""
     changes = options.parse_settings(settings)
     metric_options = options.parse_settings([f"thresholds={thresholds}"] if thresholds else [])
 
-    from hf_video_models.checkpoints.catalogue import CATALOGUE
+    from hf_video_models.checkpoints.catalogue import CATALOGUE, release_of_weights
     from hf_video_models.checkpoints.loading import load_model
     from hf_video_models.hub import plots
     from hf_video_models.pipelines.collection_jobs import journal_for
     from hf_video_models.training.data import CLASSIFICATION, DETECTION, load_split
-    from hf_video_models.training.evaluation import evaluate_model
+    from hf_video_models.training.evaluation import evaluate_model, refuse_idle_in_evaluation
 
     if plot:
         plots.check_picture_name(plot)
-    network, processor = load_model(model, device=device, precision=precision, token_merging=token_merging)
+    changes = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops) | changes
+    loading = options.given(device=device, precision=precision, token_merging=token_merging)
+    network, processor = load_model(model, **loading | changes)
     if thresholds and network.task != DETECTION:
         raise ValueError("--thresholds is for detectors.")
-    if network.task == CLASSIFICATION:
-        changes = options.given(protocol=protocol.value, num_clips=clips, num_crops=crops) | changes
-    processor = processor.replace(**changes)
-    split_name, dataset = load_split(data, split, task=network.task, videos=videos)
+    if network.task == CLASSIFICATION and "protocol" not in changes and release_of_weights(network.config):
+        processor = processor.replace(protocol="paper")
+    refuse_idle_in_evaluation(network, processor, changes)
+    split_name, dataset = load_split(data, split, task=network.task, videos=videos, fps=fps)
     journal = journal_for(results, network, processor, "evaluate")
     scores = evaluate_model(network, processor, dataset, journal=journal, progress=is_first_process(), **metric_options)
-    scores = {"split": split_name} | scores
+    scores = (
+        {"split": split_name} | ({"protocol": processor.protocol} if network.task == CLASSIFICATION else {}) | scores
+    )
     if model in CATALOGUE:
         scores["published"] = {"dataset": CATALOGUE[model].dataset} | {
             name: round(value / 100, 4) for name, value in CATALOGUE[model].published.items()

@@ -15,6 +15,7 @@ def run(
     model: options.Model = options.DEFAULT_CLASSIFIER,
     start: options.Start = None,
     end: options.End = None,
+    fps: options.Fps = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
     as_json: options.Json = False,
@@ -30,6 +31,8 @@ def run(
 
     check_explanation_file(output)
     network, processor = load_model(model, model_types=CLASSIFIERS, device=device, precision=precision)
-    explanation = explain(network, processor, video, **options.given(start_seconds=start, end_seconds=end))
+    explanation = explain(
+        network, processor, video, **options.given(start_seconds=start, end_seconds=end, source_fps=fps)
+    )
     explanation.save(output)
     print_records(explanation.predictions, ("label", "score"), as_json)

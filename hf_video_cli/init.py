@@ -30,7 +30,7 @@ def run(
 
     from hf_video_models import from_image_model
     from hf_video_models.checkpoints.model_card import save_model_folder
-    from hf_video_models.video.outputs import refuse_existing_model
+    from hf_video_models.files.outputs import refuse_existing_model
 
     refuse_existing_model(output, overwrite)
     set_seed(overrides.pop("seed", 42))

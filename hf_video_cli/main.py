@@ -1,5 +1,6 @@
 """The commands, and the turning of users' mistakes into one line."""
 
+import io
 import os
 import sys
 
@@ -53,6 +54,9 @@ for module in (
 def main(arguments: list[str] | None = None) -> None:
     # Their bars for loading and saving would bury ours.
     os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end a run
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="hf-video")
     except (ValueError, OSError, ImportError, MemoryError) as error:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from . import options
-from .printing import print_json, print_table
+from .printing import print_json, print_table, say
 
 
 def run(as_json: options.Json = False) -> None:
@@ -27,3 +27,5 @@ def run(as_json: options.Json = False) -> None:
             for release in releases
         ),
     )
+    for architecture, notice in sorted({(one.architecture, one.notice) for one in releases if one.notice}):
+        say(f"\n{architecture}: {notice}")

@@ -20,6 +20,7 @@ class PrecisionName(StrEnum):
 
 
 class ProtocolName(StrEnum):
+    spread = "spread"
     single = "single"
     paper = "paper"
 
@@ -41,14 +42,18 @@ Precision = Annotated[
     PrecisionName, typer.Option(help="Lower precision is approximate, and faster on some processors.")
 ]
 TokenMerging = Annotated[
-    float,
+    float | None,
     typer.Option(min=0, max=0.5, help="TimeSformer and MTV: the share of tokens that each layer merges. Approximate."),
 ]
 Start = Annotated[float | None, typer.Option(min=0, help="Use the video from this second.")]
 End = Annotated[float | None, typer.Option(min=0, help="Use the video up to this second.")]
 Step = Annotated[float | None, typer.Option(min=0, help="Seconds from one window to the next.")]
 Threshold = Annotated[float | None, typer.Option(min=0, max=1, help="The least score to report.")]
-Protocol = Annotated[ProtocolName, typer.Option(help="One clip from the middle, or the authors' test views.")]
+Protocol = Annotated[
+    ProtocolName | None,
+    typer.Option(help="spread: a clip for about each 10 s. single: one from the middle. paper: the authors' views."),
+]
+Fps = Annotated[float | None, typer.Option(help="The frame rate of videos that are folders of frames.")]
 Clips = Annotated[int | None, typer.Option(min=1, help="Clips per video, instead of the protocol's.")]
 Crops = Annotated[int | None, typer.Option(min=1, help="Crops per clip, 1 or 3, instead of the protocol's.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model that is already there.")]

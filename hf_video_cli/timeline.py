@@ -20,10 +20,11 @@ def run(
     step: options.Step = None,
     start: options.Start = None,
     end: options.End = None,
+    fps: options.Fps = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write .json, .csv, .vtt or .png.")] = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
-    token_merging: options.TokenMerging = 0.0,
+    token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
     """Say what happens when, window by window."""
@@ -40,7 +41,9 @@ def run(
     network, processor = load_model(
         model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging
     )
-    settings = options.given(threshold=threshold, step_seconds=step, start_seconds=start, end_seconds=end)
+    settings = options.given(
+        threshold=threshold, step_seconds=step, start_seconds=start, end_seconds=end, source_fps=fps
+    )
     timeline = VideoTimelinePipeline(network, video_processor=processor, device=network.device)
     with progress_bar("Classifying", "clip") as progress:
         entries = timeline(video, merge=merge, whole_video=whole_video, progress=progress, **settings)

@@ -48,6 +48,7 @@ def run(
     start_frame: Annotated[int | None, typer.Option(min=0, help="The frame that the box belongs to, from 0.")] = None,
     start: options.Start = None,
     end: options.End = None,
+    fps: options.Fps = None,
     settings: options.Settings = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
@@ -59,15 +60,15 @@ def run(
 
     from tqdm import tqdm
 
-    from hf_video_models import VideoReader
     from hf_video_models.checkpoints.loading import load_model
     from hf_video_models.hub import track_files
     from hf_video_models.models.auto import TRACKERS
     from hf_video_models.models.cswintt.target_crops import checked_box
+    from hf_video_models.video.reader import opened
 
     if output:
         track_files.check_track_file(output)
-    with VideoReader(video) as reader:
+    with opened(video, fps or changes.get("source_fps")) as reader:
         boxes = [list(checked_box(one, reader.width, reader.height)) for one in boxes]
         total = len(reader.frames_between(start, end, start_frame))
         network, processor = load_model(model, model_types=TRACKERS, device=device, precision=precision)

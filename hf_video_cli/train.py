@@ -19,6 +19,7 @@ def run(
     recipe: Annotated[str, typer.Option(help="default, or a paper's recipe such as video-swin-tiny.")] = "default",
     settings: options.Settings = None,
     videos: options.VideoFolder = None,
+    fps: options.Fps = None,
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="Train without the videos that cannot be read.")
     ] = False,
@@ -31,7 +32,7 @@ def run(
     if precision not in _MIXED_PRECISION:
         raise typer.BadParameter("int8 is for running a model, not for training it", param_hint="--precision")
     chosen = options.given(
-        recipe=recipe, videos=videos, device=device, overwrite=overwrite, skip_unreadable=skip_unreadable
+        recipe=recipe, videos=videos, fps=fps, device=device, overwrite=overwrite, skip_unreadable=skip_unreadable
     )
     chosen |= _MIXED_PRECISION[precision] | options.parse_settings(settings)
 
@@ -44,5 +45,9 @@ def run(
     else:
         print_table(
             ("result", "value"),
-            ((name if name == "model" else f"validation {name}", value) for name, value in result.items()),
+            (
+                (name if name == "model" else f"validation {name}", value)
+                for name, value in result.items()
+                if name != "damaged"
+            ),
         )

@@ -8,8 +8,9 @@ from .checkpoints.convert import convert_checkpoint
 from .checkpoints.files import CheckpointError
 from .checkpoints.loading import load_model
 from .checkpoints.starts import from_image_model
+from .extras import turn_telemetry_off
 from .models.auto import AutoModelForObjectTracking, AutoModelForTemporalActionDetection, register_models
-from .models.common.precision import use_fast_mode
+from .models.base.precision import use_fast_mode
 from .models.cswintt.configuration_cswintt import CSWinTTConfig
 from .models.cswintt.modeling_cswintt import CSWinTTForObjectTracking, CSWinTTModel
 from .models.cswintt.video_processing_cswintt import CSWinTTVideoProcessor
@@ -117,5 +118,6 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f".{_DEFERRED[name]}", __name__), name)
 
 
+turn_telemetry_off()
 register_models()
 register_pipelines()

@@ -1,6 +1,15 @@
 """Optional dependencies."""
 
+import os
 from importlib.util import find_spec
+
+# These libraries report their use to their makers unless they find this when they are imported.
+_TELEMETRY_OFF = {"ORT_DISABLE_TELEMETRY": "1", "GRADIO_ANALYTICS_ENABLED": "False"}
+
+
+def turn_telemetry_off() -> None:
+    for name, value in _TELEMETRY_OFF.items():
+        os.environ.setdefault(name, value)
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 
+from hf_video_models.files import download
 from tests.support.servers import FileServer
 from tests.support.tiny import save_tiny
 from tests.support.videos import numbered_frames, write_clips, write_encoded
@@ -20,6 +21,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_VIDEO_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
     monkeypatch.delenv("HF_VIDEO_DEBUG", raising=False)
+    monkeypatch.setattr(download, "RETRY_PAUSES_SECONDS", (0, 0, 0))
 
 
 @pytest.fixture(scope="session")

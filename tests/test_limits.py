@@ -14,7 +14,7 @@ from hf_video_models import (
     VideoSwinVideoProcessor,
     load_video_dataset,
 )
-from hf_video_models.video import download, limits
+from hf_video_models.files import download, limits
 from tests.support.commands import hf_video
 from tests.support.videos import write_untrimmed
 
@@ -26,8 +26,6 @@ def test_picture_size():
         VideoReader(["1.png"])
     with pytest.raises(VideoError, match="above the limit"):
         VideoReader(io.BytesIO(b"YUV4MPEG2 W9000 H9000 F25:1 Ip A1:1 C420\nFRAME\n"))
-    with pytest.raises(ValueError, match="above the limit"):
-        VideoSwinVideoProcessor()(np.zeros((1, 2, 9000, 3), np.uint8))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import save_file
 
 from hf_video_models import load_model
-from hf_video_models.models.common.feature_files import as_features
+from hf_video_models.models.base.feature_files import as_features
 from tests.support.tiny import answer
 
 STORED = Path(__file__).with_name("stored")
@@ -29,7 +29,10 @@ def answer_of(record):
     save_file({name: noise(name, shape) for name, shape in record["weights"].items()}, "model/model.safetensors")
     model, processor = load_model("model")
     assert model.state_dict().keys() == record["weights"].keys()
-    assert record["files"]["video_preprocessor_config.json"].items() <= processor.to_dict().items()
+    saved = record["files"]["video_preprocessor_config.json"]
+    if "format_version" not in saved and "protocol" in saved:
+        saved = saved | {"protocol": "spread"}
+    assert saved.items() <= processor.to_dict().items()
     return answer(model(**{name: noise(name, shape) for name, shape in record["inputs"].items()}))
 
 

@@ -10,16 +10,27 @@ import hf_video_models
 from tests.support.shared import ROOT
 
 PACKAGE = ROOT / "hf_video_models"
-LEVELS = {"extras": 0, "video": 0, "models": 1, "pipelines": 2, "checkpoints": 2, "metrics": 2, "training": 3, "hub": 3}
+LEVELS = {
+    "extras": -1,
+    "files": -1,
+    "video": 0,
+    "models": 1,
+    "pipelines": 2,
+    "checkpoints": 2,
+    "metrics": 2,
+    "training": 3,
+    "hub": 3,
+}
 COPIED = [
     path
-    for folder in ("models", "video", "pipelines")
+    for folder in ("files", "models", "video", "pipelines")
     for path in (PACKAGE / folder).rglob("*.py")
     if path.name != "__init__.py"
 ]
-# Pillow comes with torchvision, fsspec with torch, and safetensors and tqdm with transformers.
+# Pillow comes with torchvision, fsspec with torch, and huggingface_hub, safetensors and tqdm with transformers.
 REMOTE_LIBRARIES = {
     "fsspec",
+    "huggingface_hub",
     "torch",
     "torchvision",
     "transformers",
@@ -51,7 +62,9 @@ def test_imports_point_one_way(path):
         if parts[0] == "hf_video_models":
             assert parts[1] == own[0] or LEVELS[parts[1]] < LEVELS[own[0]], parts
             if own[0] == parts[1] == "models" and len(own) > 2:
-                assert parts[2] in (own[1], "common") or (own[1], parts[2]) == ("self_detr", "classifiers"), parts
+                assert parts[2] in (own[1], "layers", "base") or (own[1], parts[2]) == ("self_detr", "classifiers"), (
+                    parts
+                )
 
 
 def test_copied_files_can_be_flattened():

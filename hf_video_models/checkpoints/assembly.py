@@ -5,8 +5,8 @@ from typing import Any
 import torch
 
 from ..models.auto import TASK_MODELS
+from ..models.base.base_config import refuse_unknown
 from ..models.classifiers import CLASSIFIERS
-from ..models.common.base_config import refuse_unknown
 from .files import CheckpointError
 from .labels import Labels, label_names, label_settings, pair_names
 from .renaming import Conversion, listed
@@ -27,8 +27,18 @@ def split_settings(model_class: Any, settings: dict[str, Any]) -> tuple[dict[str
     """Those of the config, and those of the processor."""
     config_names = model_class.config_class.setting_names()
     refuse_unknown(settings, config_names | set(model_class.video_processor_class.setting_names()), "setting")
+    if settings.get("num_channels", 3) != 3:
+        raise ValueError("num_channels must be 3: the processors give RGB pictures, also for greyscale video.")
     config = {name: value for name, value in settings.items() if name in config_names}
     return config, {name: value for name, value in settings.items() if name not in config_names}
+
+
+def require_applied(config: Any, settings: dict[str, Any]) -> None:
+    """A config derives some settings from others, such as a detector's `feature_size` from its backbone."""
+    for name, value in settings.items():
+        actual = getattr(config, name)
+        if isinstance(value, int | float | str) and actual != value:
+            raise ValueError(f"{name} cannot be {value!r}: this model's other settings make it {actual!r}.")
 
 
 def shared_settings(config: Any) -> dict[str, Any]:
@@ -46,6 +56,7 @@ def assemble(conversion: Conversion, labels: Labels | None, overrides: dict[str,
     resizes = {name: config_overrides.pop(name) for name in resizable & config_overrides.keys()}
     config = model_class.config_class(**conversion.config | config_overrides)
     _name_labels(config, labels)
+    require_applied(config, config_overrides)
 
     with torch.device("meta"):
         model = model_class(config)

@@ -2,14 +2,24 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 from huggingface_hub import constants
 from transformers.utils import CONFIG_NAME
 
+from ..files.download import DownloadError
+from ..files.messages import logger
 from .catalogue import CATALOGUE
-from .convert import catalogue_hint, convert_checkpoint, could_be_hub_id, unknown_source_error
+from .convert import (
+    CONVERSION_STAMP,
+    catalogue_hint,
+    conversion_stamp,
+    convert_checkpoint,
+    could_be_hub_id,
+    unknown_source_error,
+)
 from .repositories import Repository
 
 
@@ -47,10 +57,22 @@ def resolve_model(model: str | os.PathLike) -> str:
 
 
 def _converted(source: str, name: str) -> str:
-    folder = cache_folder() / name
-    if not (folder / CONFIG_NAME).exists():
+    folder, release = cache_folder() / name, CATALOGUE.get(source)
+    stamp = conversion_stamp(release.architecture if release else "time_sformer", release)
+
+    def is_current() -> bool:
+        with suppress(FileNotFoundError):
+            return (folder / CONFIG_NAME).exists() and (folder / CONVERSION_STAMP).read_text() == stamp
+        return False
+
+    if not is_current():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f"{name}.lock")):
-            if not (folder / CONFIG_NAME).exists():
-                convert_checkpoint(source, folder)
+            try:
+                if not is_current():
+                    convert_checkpoint(source, folder, overwrite=True)
+            except DownloadError as error:
+                if not (folder / CONFIG_NAME).exists():
+                    raise
+                logger.warning(f"Using the copy of {name} that an earlier release converted. {error}")
     return str(folder)

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import yaml
+from transformers import PreTrainedConfig
 
 DEFAULT_CLASSIFIER = "video-swin-tiny-k400"
 DEFAULT_TRACKER = "cswintt"
@@ -26,7 +27,8 @@ class Release:
         protocol: processor settings.
         labels: the shipped list that the classes are known to follow.
         likely_labels: one that they probably follow. It is suggested, and never attached.
-        manual_file: the file's name, where `url` is a page from which it must be fetched by hand.
+        file_in_folder: the file's name, where `url` is a Google Drive folder.
+        notice: a sentence on what is known to stand in the way of downloading it.
     """
 
     name: str
@@ -41,17 +43,18 @@ class Release:
     sha256_prefix: str | None = None
     labels: str | None = None
     likely_labels: str | None = None
-    manual_file: str | None = None
+    file_in_folder: str | None = None
+    notice: str | None = None
 
     @property
     def file_name(self) -> str:
-        return self.manual_file or PurePosixPath(urlsplit(self.url).path).name
+        return self.file_in_folder or PurePosixPath(urlsplit(self.url).path).name
 
     @property
-    def download_url(self) -> str | None:
+    def download_url(self) -> str:
         if mirror := os.environ.get(MIRROR_VARIABLE):
             return f"{mirror.rstrip('/')}/{self.file_name}"
-        return None if self.manual_file else self.url
+        return self.url
 
 
 _RECORDS = yaml.safe_load(Path(__file__).with_name("catalogue.yaml").read_text(encoding="utf-8"))
@@ -61,3 +64,11 @@ CATALOGUE = {record["name"]: Release(**record) for record in _RECORDS}
 def release_of_file(file_name: str) -> Release | None:
     """The release that a downloaded copy is, going by its name."""
     return next((release for release in CATALOGUE.values() if release.file_name == file_name), None)
+
+
+def release_of_weights(config: PreTrainedConfig) -> Release | None:
+    """The release whose weights a model still has. Fine-tuning keeps the origin, but sets the problem type."""
+    release = CATALOGUE.get(next(iter(config.weights_origin or []), ""))
+    if release is None or release.architecture != config.model_type or config.problem_type is not None:
+        return None
+    return release if release.config.get("num_labels", config.num_labels) == config.num_labels else None

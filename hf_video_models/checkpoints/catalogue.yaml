@@ -62,7 +62,7 @@
   url: https://github.com/SwinTransformer/storage/releases/download/v1.0.4/swin_base_patch244_window1677_sthv2.pth
   license: apache-2.0
   dataset: Something-Something v2
-  likely_labels: something-something-v2
+  labels: something-something-v2
   published: {top-1: 69.6}
   config: {embed_dim: 128, depths: [2, 2, 18, 2], num_attention_heads: [4, 8, 16, 32], window_size: [16, 7, 7], num_frames: 32, drop_path_rate: 0.4, num_labels: 174}
   protocol: {convention: video_swin, frame_stride: 2, paper_clips: 1, paper_crops: 3, sampling: segments}
@@ -203,7 +203,7 @@
   url: https://www.dropbox.com/s/g5t24we9gl5yk88/TimeSformer_divST_8x32_224_K400.pyth?dl=1
   license: cc-by-nc-4.0
   dataset: Kinetics-400
-  likely_labels: kinetics-400
+  labels: kinetics-400
   published: {top-1: 77.9}
   config: {attention_type: divided_space_time, num_frames: 8, image_size: 224, num_labels: 400}
   protocol: {convention: timesformer, frame_stride: 32, paper_clips: 1, paper_crops: 3}
@@ -214,7 +214,7 @@
   url: https://www.dropbox.com/s/6f0x172lpqy3oxt/TimeSformer_divST_16x16_448_K400.pyth?dl=1
   license: cc-by-nc-4.0
   dataset: Kinetics-400
-  likely_labels: kinetics-400
+  labels: kinetics-400
   published: {top-1: 79.6}
   config: {attention_type: divided_space_time, num_frames: 16, image_size: 448, num_labels: 400}
   protocol: {convention: timesformer, frame_stride: 16, paper_clips: 1, paper_crops: 3}
@@ -225,7 +225,7 @@
   url: https://www.dropbox.com/s/r1iuxahif3sgimo/TimeSformer_divST_96x4_224_K400.pyth?dl=1
   license: cc-by-nc-4.0
   dataset: Kinetics-400
-  likely_labels: kinetics-400
+  labels: kinetics-400
   published: {top-1: 80.6}
   config: {attention_type: divided_space_time, num_frames: 96, image_size: 224, num_labels: 400}
   protocol: {convention: timesformer, frame_stride: 4, paper_clips: 1, paper_crops: 3}
@@ -376,6 +376,7 @@
   architecture: mtv
   source: official
   url: https://storage.googleapis.com/scenic-bucket/mtv/mtv_b_k400
+  notice: &closed The authors' bucket is reported to be closed (github.com/google-research/scenic, issues 1214 and 1217).
   license: apache-2.0
   dataset: Kinetics-400
   likely_labels: kinetics-400
@@ -387,6 +388,7 @@
   architecture: mtv
   source: official
   url: https://storage.googleapis.com/scenic-bucket/mtv/mtv_b_k600
+  notice: *closed
   license: apache-2.0
   dataset: Kinetics-600
   likely_labels: kinetics-600
@@ -398,6 +400,7 @@
   architecture: mtv
   source: official
   url: https://storage.googleapis.com/scenic-bucket/mtv/mtv_b_k700
+  notice: *closed
   license: apache-2.0
   dataset: Kinetics-700
   likely_labels: kinetics-700
@@ -409,6 +412,7 @@
   architecture: mtv
   source: official
   url: https://storage.googleapis.com/scenic-bucket/mtv/mtv_b_ek_k400
+  notice: *closed
   license: apache-2.0
   dataset: Epic-Kitchens-100
   published: {action top-1: 46.7}
@@ -419,6 +423,7 @@
   architecture: mtv
   source: official
   url: https://storage.googleapis.com/scenic-bucket/mtv/mtv_b_ek_k700
+  notice: *closed
   license: apache-2.0
   dataset: Epic-Kitchens-100
   published: {action top-1: 48.0}
@@ -429,6 +434,7 @@
   architecture: mtv
   source: official
   url: https://storage.googleapis.com/scenic-bucket/mtv/mtv_l_k600
+  notice: *closed
   license: apache-2.0
   dataset: Kinetics-600
   likely_labels: kinetics-600
@@ -440,6 +446,7 @@
   architecture: mtv
   source: official
   url: https://storage.googleapis.com/scenic-bucket/mtv/mtv_l_k700
+  notice: *closed
   license: apache-2.0
   dataset: Kinetics-700
   likely_labels: kinetics-700
@@ -451,6 +458,7 @@
   architecture: mtv
   source: official
   url: https://storage.googleapis.com/scenic-bucket/mtv/mtv_l_mit
+  notice: *closed
   license: apache-2.0
   dataset: Moments in Time
   published: {top-1: 42.5}
@@ -464,6 +472,6 @@
   license: mit
   dataset: LaSOT, GOT-10k and TrackingNet
   published: {UAV123 AUC: 70.5, LaSOT normalised precision: 75.2, TrackingNet normalised precision: 86.7, GOT-10k AO: 69.4}
-  manual_file: CSWinTT.pth
+  file_in_folder: CSWinTT.pth
   config: {}
   protocol: {update_interval: 200}

@@ -4,24 +4,27 @@ import difflib
 import hashlib
 import os
 import re
-import shlex
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from ..files.download import is_url, without_secrets
+from ..files.outputs import refuse_existing_model, staged_model_folder
 from ..models.timesformer.configuration_timesformer import TimeSformerConfig
-from ..video.download import download, is_url, without_secrets
-from ..video.outputs import refuse_existing_model
 from . import cswintt_layout, mtv_layout, self_detr_layout, timesformer_layouts, video_swin_layouts
 from .assembly import assemble, model_class_for
 from .catalogue import CATALOGUE, Release, release_of_file
+from .fetching import fetch_release, fetch_url
 from .files import CheckpointError, read_checkpoint
-from .labels import Labels
+from .labels import Labels, label_names
 from .model_card import save_model_folder
 from .renaming import Conversion, listed
 from .repositories import Repository
+
+CONVERSION_STAMP = ".conversion"
+_SHARED_STEPS = ("assembly", "files", "flax_files", "labels", "mmaction_settings", "renaming", "torch_files")
 
 LAYOUTS: dict[str, Any] = {
     "time_sformer": timesformer_layouts,
@@ -53,19 +56,34 @@ def convert_checkpoint(
     release = CATALOGUE.get(str(source)) or release_of_file(Path(unquote(urlsplit(str(source)).path)).name)
     with tempfile.TemporaryDirectory() as scratch:
         file = _as_file(source, Path(scratch), output_dir)
-        conversion = _from_repository(source) if file is None else _from_file(file, architecture, config_overrides)
-        if release is not None and not _is_release(conversion, release):
-            if str(source) in CATALOGUE:
-                raise CheckpointError(f"The file at {release.download_url} does not hold {release.name}. Try again.")
-            release = None
-        if release is not None:
-            provenance = {"weights_license": release.license, "weights_origin": [release.name]}
-            config = release.config | conversion.config | provenance
-            conversion = replace(conversion, config=config, processor=conversion.processor | release.protocol)
-            labels = release.labels if labels is None else labels
-        model, processor = assemble(conversion, labels, config_overrides)
-        save_model_folder(model, processor, output_dir, release=release)
+        if file is None:
+            conversion = _from_repository(source)
+        else:
+            is_download = file.parent == Path(scratch)  # which Windows cannot delete while it is mapped
+            conversion = _from_file(file, architecture, config_overrides, mapped=not is_download)
+    if release is not None and not _is_release(conversion, release):
+        if str(source) in CATALOGUE:
+            raise CheckpointError(f"The file at {without_secrets(release.download_url)} does not hold {release.name}.")
+        release = None
+    if release is not None:
+        provenance = {"weights_license": release.license, "weights_origin": [release.name]}
+        config = release.config | conversion.config | provenance
+        conversion = replace(conversion, config=config, processor=conversion.processor | release.protocol)
+        labels = release.labels if labels is None else labels
+    model, processor = assemble(conversion, labels, config_overrides)
+    with staged_model_folder(output_dir) as staged:
+        save_model_folder(model, processor, staged, release=release)
+        (staged / CONVERSION_STAMP).write_text(conversion_stamp(model.config.model_type, release))
     return Path(output_dir)
+
+
+def conversion_stamp(model_type: str, release: Release | None) -> str:
+    """Changes with a release's record, its label list, and the code that converts it."""
+    here = Path(__file__)
+    files = [here, Path(LAYOUTS[model_type].__file__), *(here.with_name(f"{name}.py") for name in _SHARED_STEPS)]
+    names = label_names(release.labels) if release and release.labels else None
+    content = [release and replace(release, notice=None), names, *(file.read_text("utf-8") for file in files)]
+    return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
 def catalogue_hint(name: str | os.PathLike) -> str:
@@ -92,45 +110,18 @@ def _is_release(conversion: Conversion, release: Release) -> bool:
 def _as_file(source: str | os.PathLike, scratch: Path, output_dir: str | os.PathLike) -> Path | None:
     """None for a repository."""
     if is_url(source):
-        return _download(str(source), scratch / "checkpoint")
+        return fetch_url(str(source), scratch / "checkpoint")
     if Path(source).is_file():
         return Path(source)
     if release := CATALOGUE.get(str(source)):
-        return _download_release(release, scratch, output_dir)
+        return fetch_release(release, scratch, output_dir)
     if Path(source).is_dir() or could_be_hub_id(source):
         return None
     raise unknown_source_error(source)
 
 
-def _download(url: str, path: Path) -> Path:
-    try:
-        with path.open("wb") as file:
-            download(url, file, progress_label=path.name)
-    except OSError as error:
-        raise OSError(f"Cannot download {without_secrets(url)}: {error}.") from error
-    return path
-
-
-def _download_release(release: Release, scratch: Path, output_dir: str | os.PathLike) -> Path:
-    by_hand = f"get {release.file_name} from {release.url} and run: "
-    by_hand += shlex.join(["hf-video", "convert", release.file_name, str(output_dir)])
-    if release.download_url is None:
-        raise FileNotFoundError(f"{release.name} is on a file-sharing page that needs a browser. Once only, {by_hand}")
-    try:
-        path = _download(release.download_url, scratch / release.file_name)
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        if not digest.startswith(release.sha256_prefix or ""):
-            raise OSError(
-                f"The download is corrupted: its SHA-256 starts with {digest[:8]}, not {release.sha256_prefix}."
-            )
-    except OSError as error:
-        raise OSError(f"{error} Try again, or {by_hand}") from error
-    return path
-
-
-def _from_file(path: Path, architecture: str | None, overrides: dict[str, Any]) -> Conversion:
-    checkpoint = read_checkpoint(path)
+def _from_file(path: Path, architecture: str | None, overrides: dict[str, Any], *, mapped: bool) -> Conversion:
+    checkpoint = read_checkpoint(path, mapped=mapped)
     if architecture is not None:
         layout = LAYOUTS[model_class_for(architecture).config_class.model_type]
     elif not (layout := next((layout for layout in LAYOUTS.values() if layout.recognises(checkpoint)), None)):

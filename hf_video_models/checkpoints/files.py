@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load, load_file
 
 from .flax_files import read_flax_file, starts_map
 from .torch_files import read_torch_file
@@ -28,14 +28,15 @@ class Checkpoint:
     extras: Mapping[str, Any] = field(default_factory=dict)  # what the file holds beside the weights
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path, *, mapped: bool = True) -> Checkpoint:
+    """Mapped tensors take memory only when they are used, and keep the file open."""
     with path.open("rb") as file:
         head = file.read(9)
     try:
         if head[8:] == b"{" and head[5:8] == bytes(3):
-            return _unwrapped(load_file(path))
+            return _unwrapped(load_file(path) if mapped else load(path.read_bytes()))
         if head.startswith((b"PK", b"\x80")):
-            return _unwrapped(read_torch_file(path))
+            return _unwrapped(read_torch_file(path, mapped))
         if head and starts_map(head[0]):
             return _flax_parameters(read_flax_file(path))
         raise ValueError("it is not a PyTorch, safetensors or Flax file")

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from ..models.common.base_config import require_choice
-from ..models.common.layers import resize_positions
+from ..models.base.base_config import require_choice
 from ..models.cswintt.configuration_cswintt import CSWinTTConfig
+from ..models.layers.layers import resize_positions
 from ..models.mtv.configuration_mtv import MTVConfig
 from ..models.timesformer.configuration_timesformer import ATTENTION_SCHEMES, TimeSformerConfig
 from ..models.video_swin.configuration_video_swin import VideoSwinConfig

@@ -10,8 +10,9 @@ from accelerate import PartialState
 from safetensors import SafetensorError
 
 from ..models.auto import TASK_MODELS
-from ..models.common.base_config import require_choice
-from ..models.common.precision import PRECISIONS, use_fast_mode
+from ..models.base.base_config import require_choice
+from ..models.base.precision import PRECISIONS, use_fast_mode
+from .assembly import require_applied, shared_settings, split_settings
 from .cache import resolve_model
 from .files import CheckpointError
 from .labels import has_numbered_labels, label_settings
@@ -20,24 +21,40 @@ from .renaming import listed
 from .repositories import Repository
 
 
-@without_weight_bars()
 def load_model(
     model: str | os.PathLike,
     *,
     model_types: Collection[str] = TASK_MODELS,
     device: str | None = None,
     precision: str = "float32",
-    token_merging: float = 0.0,
-    **config_overrides: Any,
+    token_merging: float | None = None,
+    **settings: Any,
 ) -> tuple[Any, Any]:
-    """Only this package's classes are used, so no code in the folder runs. The default device is the best one."""
+    """A model and its processor, ready to run. No code in the folder runs, and the default device is the best one.
+
+    `settings` replace those of the saved config and processor.
+    """
     require_choice("precision", precision, PRECISIONS)
+    loaded, processor = read_model(model, settings, model_types)
+    return use_fast_mode(loaded.to(_device(device)), precision, token_merging=token_merging), processor
+
+
+@without_weight_bars()
+def read_model(
+    model: str | os.PathLike,
+    settings: dict[str, Any],
+    model_types: Collection[str] = TASK_MODELS,
+    *,
+    to_train: bool = False,
+) -> tuple[Any, Any]:
+    """In float32 on the CPU. Only a model that is about to be trained may get new weights from its `settings`."""
     source = resolve_model(model)
     model_class = _class_in(source, model, model_types)
+    overrides, processor_settings = split_settings(model_class, settings)
     try:
         # A config can name an attention kernel on the Hub, which transformers would fetch and run.
         loaded, report = model_class.from_pretrained(
-            source, dtype=torch.float32, attn_implementation="sdpa", output_loading_info=True, **config_overrides
+            source, dtype=torch.float32, attn_implementation="sdpa", output_loading_info=True, **overrides
         )
         processor = model_class.video_processor_class.from_pretrained(source)
     except (SafetensorError, RuntimeError, TypeError, KeyError, AttributeError, ValueError, OSError) as error:
@@ -47,11 +64,20 @@ def load_model(
             else " ".join(str(error).split())
         )
         raise CheckpointError(f"Cannot load {model}: {cause.rstrip('.')}.") from error
-    if report["missing_keys"] and not config_overrides:
-        raise CheckpointError(f"{model} lacks the weights {listed(report['missing_keys'])}.")
+    missing = set(report["missing_keys"])
+    if missing and to_train:
+        with torch.device("meta"):
+            missing &= model_class(model_class.config_class.from_pretrained(source)).state_dict().keys()
+    if missing:
+        raise CheckpointError(f"{model} lacks the weights {listed(missing)}.")
+    require_applied(loaded.config, overrides)
     if not Path(source).exists():
         loaded.config.weights_origin = [source]
-    return use_fast_mode(loaded.to(_device(device)), precision, token_merging=token_merging), processor
+    # The stock pipeline asks for the model's frame count, whatever the processor says.
+    agreed = shared_settings(loaded.config)
+    if not overrides.keys() & {"image_size", "template_size", "search_size", "backbone_config"}:
+        agreed = {name: value for name, value in agreed.items() if name == "num_frames"}
+    return loaded, processor.replace(**agreed | processor_settings)
 
 
 def model_class_of(model: str | os.PathLike) -> Any:
@@ -77,6 +103,10 @@ def _device(name: str | None) -> torch.device:
         return PartialState(cpu=is_cpu).device  # joins the other processes, and picks this one's device
     if name is None:
         return torch.device("cpu") if is_cpu else torch.accelerator.current_accelerator() or torch.device("cpu")
+    return checked_device(name)
+
+
+def checked_device(name: str) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:

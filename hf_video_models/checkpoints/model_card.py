@@ -6,7 +6,7 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..video.outputs import staged_model_folder
+from ..files.outputs import staged_model_folder
 from .catalogue import CATALOGUE, Release, is_non_commercial
 from .quiet import without_weight_bars
 
@@ -34,8 +34,8 @@ _TASKS = {
     "video-classification": (
         "video-classification",
         _STOCK_SNIPPET,
-        "It always answers with its own labels, also for footage that shows none of them. By default it sees one "
-        "short clip from the middle of a video.",
+        "It always answers with its own labels, also for footage that shows none of them. By default it sees a "
+        "short clip for about each 10 seconds of a video, and at most 16 clips.",
     ),
     "object-tracking": (
         "other",

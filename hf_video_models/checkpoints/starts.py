@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ..models.classifiers import CLASSIFIERS
-from .assembly import check_tensors, model_class_for, shared_settings, split_settings
+from .assembly import check_tensors, model_class_for, require_applied, shared_settings, split_settings
 from .cache import resolve_model
 from .catalogue import is_non_commercial
 from .image_models import ImageModel
 from .inflation import Start, start_cswintt, start_mtv, start_timesformer, start_video_swin
 from .labels import Labels, label_names, label_settings
-from .loading import load_model, replace_labels
+from .loading import read_model, replace_labels
 from .renaming import Conversion
 from .repositories import Repository
 
@@ -49,7 +49,7 @@ def from_image_model(
     if labels is not None:
         config_overrides |= label_settings(label_names(labels))
     if sources and not Path(sources[0]).is_file() and Repository(sources[0]).config.get("model_type") == model_type:
-        return _from_video_model(model_class, sources[0], config_overrides)
+        return _from_video_model(sources[0], config_overrides)
 
     if model_type == "self_detr":
         return _detector(model_class, sources, config_overrides)
@@ -70,6 +70,7 @@ def from_image_model(
     if settings.keys() & {"num_labels", "id2label", "label2id"}:
         tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith("classifier.")}
 
+    require_applied(config, settings)
     model = model_class(config)
     check_tensors(model, Conversion(model_type, tensors, {}), allow_missing=True)
     model.load_state_dict(tensors, strict=False)
@@ -86,7 +87,7 @@ def _detector(model_class: Any, sources: list[Source], overrides: dict[str, Any]
         )
     if len(sources) > 1:
         raise ValueError(f"A detector has one backbone, got {len(sources)}.")
-    classifier, clip_processor = load_model(sources[0], model_types=CLASSIFIERS, device="cpu")
+    classifier, clip_processor = read_model(sources[0], {}, CLASSIFIERS)
     backbone = classifier.config.to_diff_dict()
     provenance = {name: backbone.pop(name, None) for name in ("weights_license", "weights_origin")}
     for name in ("id2label", "label2id", "head_sizes", "auto_map", "architectures", "problem_type"):
@@ -94,8 +95,9 @@ def _detector(model_class: Any, sources: list[Source], overrides: dict[str, Any]
     model = model_class(
         model_class.config_class(**provenance | {"backbone_config": backbone | {"num_labels": 2}} | settings)
     )
+    require_applied(model.config, settings)
     model.base_model.backbone.load_state_dict(classifier.base_model.state_dict())
-    clips = clip_processor.settings(protocol="single")
+    clips = clip_processor.settings(protocol="spread")
     return model.eval(), model_class.video_processor_class(
         **vars(clips) | {"step_seconds": clips.fine_step_seconds} | processor_settings
     )
@@ -107,11 +109,11 @@ def _provenance(images: list[ImageModel]) -> dict[str, Any]:
     return {"weights_license": max(licenses, key=is_non_commercial, default=None), "weights_origin": origins or None}
 
 
-def _from_video_model(model_class: Any, source: Source, overrides: dict[str, Any]) -> tuple[Any, Any]:
-    settings, processor_settings = split_settings(model_class, overrides)
+def _from_video_model(source: Source, overrides: dict[str, Any]) -> tuple[Any, Any]:
+    settings = dict(overrides)
     count, numbered = settings.pop("num_labels", 0), settings.pop("id2label", None)
     settings.pop("label2id", None)
-    model, processor = load_model(source, device="cpu", **settings)
+    model, processor = read_model(source, settings, to_train=True)
     if count or numbered:
         replace_labels(model, list(numbered.values()) if numbered else [f"LABEL_{index}" for index in range(count)])
-    return model, processor.replace(**shared_settings(model.config) | processor_settings)
+    return model, processor

@@ -55,7 +55,7 @@ def _load_pickle(file: IO[bytes], **options: Any) -> Any:
     return _TensorUnpickler(file, **options).load()
 
 
-def read_torch_file(path: Path) -> Any:
+def read_torch_file(path: Path, mapped: bool) -> Any:
     with path.open("rb") as file:
         is_archive = file.read(4) == b"PK\x03\x04"
     if is_archive:
@@ -65,4 +65,4 @@ def read_torch_file(path: Path) -> Any:
             if damaged := archive.testzip():  # torch.load checks no checksums
                 raise ValueError(f"its part {damaged} is corrupted")
     restricted_pickle = SimpleNamespace(__name__="pickle", Unpickler=_TensorUnpickler, load=_load_pickle)
-    return torch.load(path, "cpu", restricted_pickle, weights_only=False, mmap=is_archive)
+    return torch.load(path, "cpu", restricted_pickle, weights_only=False, mmap=mapped and is_archive)

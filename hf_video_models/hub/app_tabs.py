@@ -15,7 +15,7 @@ from gradio.utils import get_upload_folder
 
 from ..pipelines.video_timeline import VideoTimelinePipeline
 from ..video.drawing import draw_boxes
-from ..video.reader import VideoReader
+from ..video.reader import VideoReader, opened
 from .explanation import explain
 from .plots import plot_timeline
 from .track_files import write_tracks
@@ -31,7 +31,7 @@ def _reading(video: str | None) -> Iterator[VideoReader]:
     if not video:
         raise gradio.Error("Upload or record a video first.", print_exception=False)
     try:
-        with VideoReader(video) as reader:
+        with opened(video) as reader:
             if reader.duration_seconds > MAX_VIDEO_SECONDS:
                 raise ValueError(f"This demo takes videos of up to {MAX_VIDEO_SECONDS // 60} minutes.")
             yield reader

@@ -10,9 +10,10 @@ from torch.nn import functional
 from torchvision.transforms.v2 import functional as transforms
 from torchvision.utils import make_grid
 
-from ..models.common.classification import top_labels
+from ..files.outputs import staged_file
+from ..models.base.classification import label_scores, top_labels
+from ..models.base.encoder_output import pooled_features
 from ..video.drawing import draw_heat
-from ..video.outputs import staged_file
 from ..video.writing import WRITABLE_SUFFIXES, write_video
 from .attention_rollout import mtv_rollout, timesformer_rollout
 
@@ -51,10 +52,20 @@ def check_explanation_file(path: str | os.PathLike) -> None:
 
 
 def explain(model: Any, processor: Any, video: Any, *, top_k: int = 5, **settings: Any) -> Explanation:
-    """For the best label: attention rollout for TimeSformer and MTV, and gradients for Video Swin."""
+    """For the video's best label, in the view that speaks most for it.
+
+    TimeSformer and MTV are explained by attention rollout, and Video Swin by gradients.
+    """
     config = model.config
-    one_view = {"protocol": "single", "num_clips": 1, "num_crops": 1, "num_frames": config.num_frames}
-    clip = processor([video], **settings | one_view)["pixel_values"][0].to(model.device)
+    pixel_values = processor([video], **settings)["pixel_values"].to(model.device)
+    views, verdict = pixel_values.reshape(-1, *pixel_values.shape[-4:]), None
+    clip = views[0]
+    if len(views) > 1:
+        with torch.no_grad():
+            pooled = pooled_features(model.base_model, views)
+            verdict = model(features=pooled[None], return_dict=True).logits[0]
+            by_view = label_scores(model(features=pooled[:, None], return_dict=True).logits, config)
+        clip = views[by_view[:, verdict.argmax()].argmax()]
     rollout = _ROLLOUTS.get(config.model_type)
     with torch.enable_grad():
         output = model(
@@ -65,7 +76,8 @@ def explain(model: Any, processor: Any, video: Any, *, top_k: int = 5, **setting
         )
         watched = [*output.attentions, *(output.temporal_attentions or ())] if rollout else output.hidden_states[1:]
         logits = output.logits[0]
-        (logits.max() - (logits.mean() if len(logits) > 1 else 0)).backward(inputs=watched)
+        verdict = logits.detach() if verdict is None else verdict
+        (logits[verdict.argmax()] - (logits.mean() if len(logits) > 1 else 0)).backward(inputs=watched)
     heats = rollout(config, output, clip) if rollout else [_evidence(stage) for stage in watched]
 
     size = (len(clip), *clip.shape[2:])
@@ -74,7 +86,7 @@ def explain(model: Any, processor: Any, video: Any, *, top_k: int = 5, **setting
     mean, std = torch.tensor([processor.image_mean, processor.image_std])[..., None, None]
     frames = ((clip.cpu() * std + mean) * 255).round().clamp(0, 255).to(torch.uint8)
     frames = frames.flip(1) if processor.channel_order == "bgr" else frames
-    return Explanation(top_labels(output.logits[0].detach(), config, top_k), frames, heat.cpu())
+    return Explanation(top_labels(verdict, config, top_k), frames, heat.cpu())
 
 
 def _evidence(stage: torch.Tensor) -> torch.Tensor:

@@ -97,6 +97,7 @@ def export_onnx(model: Any, processor: Any, path: str | os.PathLike) -> float:
 def _largest_difference(flat: _Flat, processor: Any, path: Path) -> float:
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # some Windows builds ignore the environment
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     differences = []
     for batch in _CHECKED_BATCHES:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..extras import require_extra
-from ..video.outputs import staged_file
+from ..files.outputs import staged_file
 
 PLOT_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
 _MOST_LABELS = 40

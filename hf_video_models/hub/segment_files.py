@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..video.outputs import staged_file
+from ..files.outputs import staged_file
 from .plots import PLOT_SUFFIXES, check_picture_name, plot_timeline
 
 Segments = Sequence[dict[str, Any]]

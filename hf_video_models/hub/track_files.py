@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import torch
 
+from ..files.outputs import staged_file
 from ..video.drawing import draw_boxes
-from ..video.outputs import staged_file
 from ..video.writing import WRITABLE_SUFFIXES, write_video
 
 Steps = Iterable[tuple[torch.Tensor, list[dict[str, Any]]]]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from datasets import List, Value
 
-from ..models.common.base_config import require_choice
+from ..models.base.base_config import require_choice
 from ..models.self_detr.window_merging import interval_iou
 from .base_metric import VideoMetric
 

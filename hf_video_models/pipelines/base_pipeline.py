@@ -1,19 +1,23 @@
 """What our pipelines share."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from transformers import Pipeline
 
-from ..models.common.base_processor import VideoProcessor, as_batch
+from ..models.base.base_config import refuse_idle
+from ..models.base.base_processor import VideoProcessor, as_batch
+from ..models.base.clip_settings import WHOLE_VIDEO_SETTINGS
 
 
 class VideoPipeline(Pipeline):
     """A long video never fits in memory, so reading and the model are interleaved in one step, `run`.
 
-    A call takes a video, or a list, a data set or a generator of videos. Its options are the processor's settings.
+    A call takes a video, or a list, a `datasets` column, a PyTorch data set or a generator of videos.
+    Its options are the processor's settings.
     """
 
     _load_video_processor = True
@@ -29,6 +33,10 @@ class VideoPipeline(Pipeline):
     def run(self, video: Any, **options: Any) -> Any:
         raise NotImplementedError
 
+    def window_settings(self, overrides: dict[str, Any]) -> Any:
+        refuse_idle(overrides, WHOLE_VIDEO_SETTINGS, "sliding windows")
+        return self.video_processor.settings(**overrides)
+
     def __call__(
         self, videos: Any, *, batch_size: int | None = None, num_workers: int | None = None, **options: Any
     ) -> Any:
@@ -38,6 +46,7 @@ class VideoPipeline(Pipeline):
             with self.device_placement(), torch.no_grad():
                 return self.run(video, **self._forward_params | options)
 
+        videos = _undecoded(videos)
         is_stream = isinstance(videos, Iterator) and not hasattr(videos, "read")
         if is_stream or isinstance(videos, torch.utils.data.Dataset):
             return map(one, iter(videos))
@@ -62,3 +71,14 @@ class VideoPipeline(Pipeline):
 
     def postprocess(self, outputs: Any) -> Any:
         return outputs
+
+
+def _undecoded(videos: Any) -> Any:
+    """A `datasets` column as a list, or a streamed one as an iterator, of files. `datasets` decodes with torchcodec."""
+    if not type(videos).__module__.startswith("datasets.") or not hasattr(videos, "column_name"):
+        return videos
+    source, name = videos.source, videos.column_name
+    feature: Any = (source.features or {}).get(name)
+    if getattr(feature, "decode", False):
+        videos = source.cast_column(name, replace(feature, decode=False))[name]
+    return list(videos) if isinstance(videos, Sequence) else iter(videos)

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..models.common.classification import top_labels
-from ..models.common.clip_windows import Progress
-from ..models.common.feature_extraction import weights_identity
-from ..models.common.feature_files import FEATURE_SUFFIXES
-from ..video.download import is_url, without_secrets
-from ..video.limits import MAX_ANNOTATION_BYTES, require_within
+from ..files.download import is_url, without_secrets
+from ..files.limits import MAX_ANNOTATION_BYTES, require_within
+from ..models.base.classification import top_labels
+from ..models.base.clip_windows import Progress
+from ..models.base.feature_extraction import weights_identity
+from ..models.base.feature_files import FEATURE_SUFFIXES
+from ..video.damage import damage_record
 from .feature_store import FeatureStore, source_identity
 from .journal import Journal, Record, journalled, one_by_one
 from .video_classification import video_logits
@@ -41,13 +42,9 @@ def classify_all(
     model: Any, processor: Any, sources: Iterable[str], top_k: int, results: Path | None = None
 ) -> Iterator[Record]:
     def work(videos: Iterable[str]) -> Iterator[Record]:
-        for row, logits in video_logits(model, processor, ({"video": video} for video in videos)):
-            outcome = (
-                {"error": str(logits)}
-                if isinstance(logits, Exception)
-                else {"predictions": top_labels(logits, model.config, top_k)}
-            )
-            yield {"video": _name(row["video"]), **outcome}
+        for result in video_logits(model, processor, ({"video": video} for video in videos)):
+            answer = {} if result.logits is None else {"predictions": top_labels(result.logits, model.config, top_k)}
+            yield {"video": _name(result.row["video"])} | answer | result.notes
 
     return journalled(find_videos(sources), _describe, work, journal_for(results, model, processor, "classify", top_k))
 
@@ -67,7 +64,9 @@ def detect_all(
         labels = video_labels and (video_labels.get(stem) or video_labels.get(stem.removeprefix("v_")))
         if video_labels and not labels:
             raise ValueError(f"The video labels have no entry for {stem}.")
-        record |= {"detections": processor.detect(model, video, video_labels=labels, progress=progress)}
+        features = processor.features(model, video, progress)
+        record["detections"] = processor.detect_in(model, features, processor.settings(), labels)
+        record |= damage_record(features.damage)
 
     suffixes = FEATURE_SUFFIXES if model.base_model.backbone is None else VIDEO_SUFFIXES
     journal = journal_for(results, model, processor, "detect", video_labels)
@@ -115,7 +114,8 @@ def embed_all(
                 )
 
     def job(video: str, record: Record) -> None:
-        record |= {"features": str(targets[video]), "clips": len(store.ensure(video, targets[video], progress).values)}
+        features = store.ensure(video, targets[video], progress)
+        record |= {"features": str(targets[video]), "clips": len(features.values)} | damage_record(features.damage)
 
     return across_processes(targets, one_by_one(_name, job))
 

@@ -1,40 +1,65 @@
 """Classifying many videos, with decoding ahead of the model. For one video, the stock pipeline does the same."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from ..video.prefetch import prefetched
+from ..files.background import prefetched
+from ..video.damage import damage_record
+from ..video.reader import opened
 from ..video.video_error import VideoError
 
 _VIEWS_AT_ONCE_ON_ACCELERATORS = 16
+_ROW_SETTINGS = {"start_seconds": "start_seconds", "end_seconds": "end_seconds", "fps": "source_fps"}
+
+
+@dataclass
+class Classified:
+    """A row with its `logits`. Its `notes` hold the video's damage, or the `error` that left it without logits."""
+
+    row: Mapping[str, Any]
+    logits: torch.Tensor | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
 
 
 def clip_part(row: Mapping[str, Any]) -> dict[str, Any]:
     """The processor settings that pick a row's part of its video."""
-    return {name: row[name] for name in ("start_seconds", "end_seconds") if row.get(name) is not None}
+    return {setting: row[column] for column, setting in _ROW_SETTINGS.items() if row.get(column) is not None}
 
 
-def video_logits(
-    model: Any, processor: Any, rows: Iterable[Mapping[str, Any]]
-) -> Iterator[tuple[Mapping[str, Any], torch.Tensor | VideoError]]:
-    """Each row, which has a `video`, with its logits or with the reason why there are none."""
-    clips, crops = processor.settings().views
-    batch_size = 1 if model.device.type == "cpu" else max(1, _VIEWS_AT_ONCE_ON_ACCELERATORS // (clips * crops))
+def video_logits(model: Any, processor: Any, rows: Iterable[Mapping[str, Any]]) -> Iterator[Classified]:
+    views_at_once = 1 if model.device.type == "cpu" else _VIEWS_AT_ONCE_ON_ACCELERATORS
+    for batch in prefetched(_batches(processor, rows, views_at_once)):
+        if readable := [(result, views) for result, views in batch if views is not None]:
+            counts = torch.tensor([len(views) for _, views in readable], device=model.device)
+            clips = torch.cat([views for _, views in readable]).to(model.device)
+            with torch.no_grad():
+                logits = model(clips, view_counts=counts, return_dict=True).logits.float().cpu()
+            for (result, _), own in zip(readable, logits, strict=True):
+                result.logits = own
+        yield from (result for result, _ in batch)
 
-    def read(row: Mapping[str, Any]) -> tuple[Mapping[str, Any], Any]:
-        try:
-            return row, processor([row["video"]], num_frames=model.config.num_frames, **clip_part(row))["pixel_values"]
-        except VideoError as error:
-            return row, error
 
-    remaining = map(read, rows)
-    for batch in prefetched(iter(lambda: list(islice(remaining, batch_size)), [])):
-        readable = [pixels for _, pixels in batch if not isinstance(pixels, VideoError)]
-        with torch.no_grad():
-            logits = iter(
-                model(torch.cat(readable).to(model.device), return_dict=True).logits.float().cpu() if readable else []
-            )
-        yield from ((row, pixels if isinstance(pixels, VideoError) else next(logits)) for row, pixels in batch)
+def _batches(
+    processor: Any, rows: Iterable[Mapping[str, Any]], views_at_once: int
+) -> Iterator[list[tuple[Classified, torch.Tensor | None]]]:
+    batch, count = [], 0
+    for row in rows:
+        result, views = _read(processor.replace(**clip_part(row)), row)
+        batch.append((result, views))
+        count += 1 if views is None else len(views)
+        if count >= views_at_once:
+            yield batch
+            batch, count = [], 0
+    yield batch
+
+
+def _read(processor: Any, row: Mapping[str, Any]) -> tuple[Classified, torch.Tensor | None]:
+    try:
+        with opened(row["video"], processor.source_fps) as reader:
+            pixel_values = processor(reader)["pixel_values"]
+    except VideoError as error:
+        return Classified(row, notes={"error": str(error)}), None
+    return Classified(row, notes=damage_record(reader.damage)), pixel_values.reshape(-1, *pixel_values.shape[-4:])

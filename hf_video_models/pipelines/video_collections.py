@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from torch import distributed
 
-from ..video.download import is_url
+from ..files.download import is_url
 from ..video.picture_frames import is_picture
 
 Item = TypeVar("Item")

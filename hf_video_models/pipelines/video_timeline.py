@@ -1,15 +1,14 @@
 """`pipeline("video-timeline")`: what happens when, by a classifier over sliding windows."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import torch
 
-from ..models.common.classification import label_scores, top_labels
-from ..models.common.clip_settings import ClipSettings
-from ..models.common.clip_windows import Progress, Window, file_windows, stream_windows
-from ..models.common.feature_extraction import encode_windows
+from ..models.base.base_config import refuse_idle
+from ..models.base.classification import label_scores, top_labels
+from ..models.base.clip_windows import Progress, Window, file_windows, stream_windows
+from ..models.base.feature_extraction import encode_windows
 from ..video.reader import opened
 from .base_pipeline import VideoPipeline
 
@@ -35,9 +34,11 @@ class VideoTimelinePipeline(VideoPipeline):
             threshold: the least score. A multi-label model lists every label above it, by default 0.5.
             whole_video: instead, the `top_k` labels of the whole video, from clips that tile it.
         """
-        settings = self.video_processor.settings(**overrides)
-        with opened(video) as reader:
-            windows = file_windows(reader, settings if whole_video else _overlapping(settings), progress=progress)
+        if whole_video and (merge or threshold is not None):
+            raise ValueError("whole_video gives one ranking, so there is nothing to merge or to hold to a threshold.")
+        settings = self.window_settings(overrides)
+        with opened(video, settings.source_fps) as reader:
+            windows = file_windows(reader, settings, overlapping=not whole_video, progress=progress)
             encoded = encode_windows(self.model.base_model, windows)
             if whole_video:
                 pooled = torch.cat([features for _, features in encoded])
@@ -49,7 +50,10 @@ class VideoTimelinePipeline(VideoPipeline):
         self, frames: Iterable[Any], *, fps: float, threshold: float | None = None, **overrides: Any
     ) -> Iterator[Entry]:
         """The entries that a file of these frames would give, each as soon as its frames have come."""
-        for window in stream_windows(frames, fps, _overlapping(self.video_processor.settings(**overrides))):
+        if not fps > 0:
+            raise ValueError(f"fps must be positive, got {fps}.")
+        refuse_idle(overrides, ("start_seconds", "end_seconds", "source_fps"), "a stream")
+        for window in stream_windows(frames, fps, self.window_settings(overrides)):
             for _, pooled in encode_windows(self.model.base_model, iter([window])):
                 yield from self._entries(window, pooled, threshold)
 
@@ -68,10 +72,6 @@ class VideoTimelinePipeline(VideoPipeline):
             {"start": window.start, "end": window.end, "label": config.id2label[index], "score": float(scores[index])}
             for index in chosen
         ]
-
-
-def _overlapping(settings: ClipSettings) -> ClipSettings:
-    return replace(settings, step_seconds=settings.step_seconds or settings.fine_step_seconds)
 
 
 def merged(entries: list[Entry]) -> list[Entry]:

@@ -5,8 +5,8 @@ import torch
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from ..models.common.clip_processor import clip_indices, normalise
-from ..models.common.clip_settings import ClipSettings
+from ..models.base.clip_processor import clip_indices, normalise
+from ..models.base.clip_settings import ClipSettings
 from ..video.reader import VideoReader
 from ..video.resizing import Size
 from .recipes import Recipe

@@ -11,12 +11,12 @@ from datasets import Dataset
 from safetensors.torch import load_file, save_file
 from tqdm.auto import tqdm
 
-from ..models.common.encoder_output import pooled_features
-from ..models.common.feature_extraction import extractor_identity
+from ..files.outputs import staged_file
+from ..models.base.encoder_output import pooled_features
+from ..models.base.feature_extraction import weights_identity
 from ..pipelines.feature_store import FeatureStore, source_identity
 from ..pipelines.video_classification import clip_part
 from ..pipelines.video_collections import across_processes, process_place
-from ..video.outputs import staged_file
 from .collator import VideoCollator
 from .data import rows_of, video_name
 from .detection_data import SegmentFaults
@@ -51,7 +51,7 @@ def add_features(dataset: Any, model: Any, processor: Any, cache_dir: str | os.P
                     "For videos: hf-video init self_detr OUT --from CLASSIFIER"
                 )
             path = _cache_file(cache_dir, video_name(row), source_identity(row["video"]))
-            store.ensure(row["video"], path)
+            store.ensure(row["video"], path, fps=row.get("fps"))
             row = {name: value for name, value in row.items() if name != "video"} | {
                 "features": str(path),
                 "id": video_name(row),
@@ -72,26 +72,31 @@ def add_features(dataset: Any, model: Any, processor: Any, cache_dir: str | os.P
 
 
 class CachedClips(torch.utils.data.Dataset):
-    """A classification data set whose rows also hold `features`: of the plain clip, then of augmented ones."""
+    """A classification data set whose rows also hold `features`.
+
+    They are those of the processor's views or, with a `count` to train on, of the middle clip and augmented ones.
+    """
 
     def __init__(
-        self, dataset: Any, model: Any, collator: VideoCollator, count: int, cache_dir: str | os.PathLike
+        self, dataset: Any, model: Any, collator: VideoCollator, count: int | None, cache_dir: str | os.PathLike
     ) -> None:
         self._dataset, self.features = dataset, getattr(dataset, "features", None)
         encoder = model.base_model.eval()
-        clips = VideoCollator(collator.processor, recipe=collator.recipe)
+        one_view = {"protocol": "single", "num_clips": None, "num_crops": None} if count else {}
+        clips = VideoCollator(collator.processor.replace(**one_view), recipe=collator.recipe)
         augmentation = (
-            {name: value for name, value in vars(collator.recipe).items() if name != "arguments"} if count > 1 else None
+            {name: value for name, value in vars(collator.recipe).items() if name != "arguments"} if count else None
         )
-        identity = (extractor_identity(encoder, collator.processor.settings()), augmentation, count)
+        identity = (weights_identity(encoder), clips.processor.to_dict(), augmentation, count)
 
         def cache(row: dict[str, Any]) -> Path:
-            clip = {"video": row["video"], **clip_part(row)}
+            clip = {name: value for name, value in row.items() if name not in ("label", "labels")}
             path = _cache_file(cache_dir, identity, video_name(row), source_identity(row["video"]), clip_part(row))
             if not path.exists():
-                seeds = [{}, *({"seed": int(path.stem[:12], 16) + number} for number in range(1, count))]
+                seeds = [{}, *({"seed": int(path.stem[:12], 16) + number} for number in range(1, count or 1))]
                 with torch.no_grad(), staged_file(path) as staged:
                     pixels = torch.cat([clips([clip | seed])["pixel_values"] for seed in seeds])
+                    pixels = pixels.reshape(-1, *pixels.shape[-4:])
                     save_file({"features": pooled_features(encoder, pixels.to(encoder.device)).float().cpu()}, staged)
             return path
 

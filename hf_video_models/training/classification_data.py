@@ -9,6 +9,7 @@ from typing import Any
 
 from datasets import ClassLabel, Dataset, DatasetDict, List, Video
 
+from ..files.file_names import readable_name, storable_path
 from ..pipelines.video_collections import VIDEO_SUFFIXES, natural_key, videos_in, visible_entries
 from .text_files import DataError, Row, parse_json, read_table, read_text, simplified, split_named, unified_spellings
 from .video_paths import VideoFinder
@@ -62,7 +63,7 @@ def _from_folder(folder: Path, videos: Path | None, split: str | None = None) ->
             yield from _from_folder(path, videos, split_named(path.name)) if split_named(path.name) else ()
         return
     clips = [
-        Clip(split or "train", str(video.absolute()), [path.name])
+        Clip(split or "train", str(video.absolute()), [readable_name(path.name)])
         for path in folders
         for video in videos_in(path)
         if video != path
@@ -180,7 +181,7 @@ def _as_datasets(clips: list[Clip]) -> DatasetDict:
     def dataset(split: dict[tuple[Any, ...], set[int]]) -> Dataset:
         paths, starts, ends = map(list, zip(*split, strict=True))
         columns = {
-            "video": paths,
+            "video": list(map(storable_path, paths)),
             "label": [sorted(labels) if is_multi_label else min(labels) for labels in split.values()],
         }
         table = Dataset.from_dict(columns | ({"start_seconds": starts, "end_seconds": ends} if has_times else {}))

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import default_collate
 
+from ..models.base.view_batches import stack_views
 from ..models.cswintt.video_processing_cswintt import CSWinTTVideoProcessor
 from ..models.self_detr.video_processing_self_detr import SelfDetrVideoProcessor
 from ..pipelines.video_classification import clip_part
@@ -73,30 +75,33 @@ class VideoCollator:
         return None if self.task == CLASSIFICATION else zlib.crc32(video_name(row).encode())
 
     def _clips(self, rows: Rows, seeds: list[int | None]) -> dict[str, Any]:
-        inputs = torch.stack([self._clip(row, seed) for row, seed in zip(rows, seeds, strict=True)])
         name = "features" if "features" in rows[0] else "pixel_values"
+        batch = stack_views([self._views(row, seed) for row, seed in zip(rows, seeds, strict=True)], name)
+        if name == "pixel_values":
+            batch[name] = batch[name].squeeze(1)
         key = next((key for key in ("label", "labels") if key in rows[0]), None)
         if key is None:
-            return {name: inputs}
+            return batch
         labels = torch.stack([self._label(row[key]) for row in rows])
         if name == "pixel_values" and seeds[0] is not None and (self.recipe.mixup or self.recipe.cutmix):
             rows_of_flags = (
                 labels if labels.ndim == 2 else torch.stack([self._flags([label]) for label in labels.tolist()])
             )
-            inputs, labels = mixed_batch(inputs, rows_of_flags, self.recipe)
-        return {name: inputs, "labels": labels}
+            batch[name], labels = mixed_batch(batch[name], rows_of_flags, self.recipe)
+        return batch | {"labels": labels}
 
-    def _clip(self, row: dict[str, Any], seed: int | None) -> torch.Tensor:
-        if "features" in row:  # cached clips of a frozen backbone; the first is the plain one
+    def _views(self, row: dict[str, Any], seed: int | None) -> torch.Tensor:
+        """With a seed, one random clip. Without, the processor's views."""
+        if "features" in row:  # of a frozen backbone
             cached = torch.as_tensor(row["features"])
-            return cached[None, (seed or 0) % len(cached)]
+            return cached if seed is None else cached[None, seed % len(cached)]
         if seed is None:
-            return self.processor([row["video"]], **clip_part(row))["pixel_values"][0]
+            pixel_values = self.processor([row["video"]], **clip_part(row))["pixel_values"]
+            return pixel_values.reshape(-1, *pixel_values.shape[-4:])
         torch.default_generator.manual_seed(seed)
-        with opened(row["video"]) as reader:
-            return augmented_clip(
-                reader, self.processor.settings(**clip_part(row)), self.recipe, np.random.default_rng(seed)
-            )
+        settings = self.processor.settings(**clip_part(row))
+        with opened(row["video"], settings.source_fps) as reader:
+            return augmented_clip(reader, settings, self.recipe, np.random.default_rng(seed))[None]
 
     def _index(self, label: Any) -> int:
         if isinstance(label, str) or label < 0:
@@ -127,7 +132,8 @@ class VideoCollator:
         settings, windows, labels = self.processor.settings(), [], []
         for row, seed in zip(rows, seeds, strict=True):
             window, segments, kept = draw_window(row, settings, self.recipe, np.random.default_rng(seed))
-            classes = torch.tensor([self._index(row["labels"][index]) for index in kept], dtype=torch.long)
+            classes = [self._index(row["labels"][index]) for index in kept]
             windows.append(window)
-            labels.append({"class_labels": classes, "segments": torch.tensor(segments, dtype=torch.float32)})
-        return {"features": torch.stack(windows), "labels": labels}
+            labels.append(torch.tensor(np.column_stack([classes, segments]), dtype=torch.float32))
+        # One tensor, because DataParallel would cut each window's own tensors apart.
+        return {"features": torch.stack(windows), "labels": pad_sequence(labels, batch_first=True, padding_value=-100)}

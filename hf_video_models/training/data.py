@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from datasets import ClassLabel, List, Video
+from datasets import ClassLabel, Dataset, List, Value, Video
 
 from ..checkpoints.convert import could_be_hub_id
-from ..models.common.base_config import require_choice
+from ..files.file_names import local_path
+from ..models.base.base_config import require_choice
+from ..video.reader import named_source
 from .classification_data import load_clips
 from .detection_data import annotation_files, load_actions
 from .hub_data import find_shards, load_saved_or_hub, load_shards, standardised
-from .text_files import split_named
+from .text_files import DataError, split_named
 from .tracking_data import load_sequences, truth_files
 
 CLASSIFICATION, TRACKING, DETECTION = "video-classification", "object-tracking", "temporal-action-detection"
@@ -25,6 +27,7 @@ def load_video_dataset(
     *,
     task: str | None = None,
     videos: str | os.PathLike | None = None,
+    fps: float | None = None,
     streaming: bool | None = None,
     validation_fraction: float = 0.15,
     seed: int = 0,
@@ -36,11 +39,14 @@ def load_video_dataset(
         task: a pipeline task's name; by default it follows from the files. A table with start and end times is taken
             for detection, unless it is named `metadata`.
         videos: the folder of the videos or features, if it is not that of the annotation file.
+        fps: the frame rate of videos that are folders of frames. It is needed where annotations give times.
         streaming: by default only shards are streamed.
         validation_fraction: the share of training videos that becomes a validation split where there is none.
     """
     require_choice("task", task, (None, CLASSIFICATION, TRACKING, DETECTION))
     splits = _load(source, task, None if videos is None else Path(videos), streaming)
+    for name, split in splits.items():
+        splits[name] = _with_frame_rate(split, fps)
     if "validation" not in splits and hasattr(splits.get("train"), "__len__") and validation_fraction > 0:
         splits.update(_with_validation(splits["train"], validation_fraction, seed))
     return splits
@@ -75,6 +81,28 @@ def _load(source: Any, task: str | None, videos: Path | None, streaming: bool | 
     if task == TRACKING:
         return load_sequences(path)
     return load_actions(path, videos) if task == DETECTION else load_clips(path, videos)
+
+
+def _with_frame_rate(split: Any, fps: float | None) -> Any:
+    """A folder of frames has no clock of its own, so times in it mean nothing without a rate."""
+    columns = split.column_names or []
+    has_times = bool({"start_seconds", "end_seconds", "segments"} & set(columns))
+    if not isinstance(split, Dataset) or "video" not in columns or not (fps or has_times):
+        return split
+    paths = [video["path"] and local_path(video["path"]) for video in split["video"][:]]
+    folders = {path for path in set(paths) if path and path.is_dir()}
+    stated = split["fps"][:] if "fps" in columns else [None] * len(split)
+    rates = [fps or rate if path in folders else rate for path, rate in zip(paths, stated, strict=True)]
+    if lacking := [path for path, rate in zip(paths, rates, strict=True) if path in folders and not rate]:
+        raise DataError(
+            f"The annotations give times, but {lacking[0]} is a folder of frames, which states no frame rate. "
+            "Give it with --fps (fps= in Python)."
+        )
+    if not folders:
+        return split
+    return (split.remove_columns("fps") if "fps" in columns else split).add_column(
+        "fps", rates, feature=Value("float64")
+    )
 
 
 def _task_of(path: Path) -> str:
@@ -133,4 +161,4 @@ def rows_of(dataset: Any) -> Iterator[Any]:
 def video_name(row: Any) -> str:
     video = row.get("video")
     name = row.get("name") or row.get("id") or (video.get("path") if isinstance(video, dict) else video)
-    return str(name) if isinstance(name, str | os.PathLike) else "<video in memory>"
+    return named_source(name)[0] if isinstance(name, str | os.PathLike) else "<video in memory>"

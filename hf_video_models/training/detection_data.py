@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value, Video
-from transformers.utils import logging
 
-from ..models.common.feature_files import FEATURE_SUFFIXES, is_features
+from ..files.file_names import storable_path
+from ..files.messages import logger
+from ..models.base.feature_files import FEATURE_SUFFIXES, is_features
 from ..pipelines.video_collections import VIDEO_SUFFIXES, natural_key, visible_entries
 from .classification_data import TABLE_SUFFIXES, row_split
 from .text_files import (
@@ -23,8 +24,6 @@ from .text_files import (
     unified_spellings,
 )
 from .video_paths import VideoFinder
-
-logger = logging.get_logger("transformers.hf_video_models")
 
 _REQUIRED = ("video", "start", "end", "label")
 _REPEAT_SECONDS = 1e-3
@@ -114,7 +113,7 @@ def load_actions(source: Path, videos: Path | None) -> DatasetDict:
     for (split, path_name), entry in entries.items():
         named = [(start, end, spelling[name]) for start, end, name in entry.actions]
         actions = faults.cleaned(entry.name, named, entry.facts.get("duration"))
-        row = {"id": entry.name, column: path_name, "segments": [action[:2] for action in actions]}
+        row = {"id": entry.name, column: storable_path(path_name), "segments": [action[:2] for action in actions]}
         row["labels"] = [label.str2int(action[2]) for action in actions]
         splits[split].append(row | {name: entry.facts.get(name) for name in ("duration", "fps", "step_seconds")})
     faults.report()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..models.common.feature_files import Features, as_features
+from ..models.base.feature_files import Features, as_features
 from ..models.self_detr.detector_settings import DetectorSettings
 from ..models.self_detr.feature_windows import FeatureTrack
 from ..models.self_detr.video_processing_self_detr import timed

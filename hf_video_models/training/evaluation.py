@@ -4,7 +4,7 @@ A video that cannot be read is listed under `unreadable` and counts as wrong.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import groupby, islice
 from typing import Any
@@ -13,14 +13,19 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
+from ..files.local_copies import reusing_downloads
+from ..files.messages import each_warning_once
 from ..metrics.classification_accuracy import ClassificationAccuracy
 from ..metrics.temporal_detection_map import TemporalDetectionMAP
 from ..metrics.tracking_success import TrackingSuccess
-from ..models.common.classification import label_scores
-from ..models.common.feature_extraction import extractor_identity
+from ..models.base.base_config import refuse_idle
+from ..models.base.classification import label_scores
+from ..models.base.clip_settings import WHOLE_VIDEO_SETTINGS
+from ..models.base.feature_extraction import extractor_identity
 from ..pipelines.feature_store import source_identity
 from ..pipelines.journal import Journal, Record, Work, journalled, one_by_one
-from ..pipelines.video_classification import clip_part, video_logits
+from ..pipelines.video_classification import Classified, clip_part, video_logits
+from ..video.damage import damage_record
 from ..video.reader import opened
 from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, rows_of, undecoded, video_name
 from .detection_data import SegmentFaults
@@ -46,13 +51,28 @@ def evaluate_model(
     try:
         results = journalled(rows_of(dataset), _key, predict(model, processor, indices), journal)
         total = len(dataset) if hasattr(dataset, "__len__") else None
-        records = list(tqdm(results, total=total, desc="Evaluating", unit="video", disable=not progress, leave=False))
+        with each_warning_once(), reusing_downloads():
+            records = list(
+                tqdm(results, total=total, desc="Evaluating", unit="video", disable=not progress, leave=False)
+            )
     finally:
         model.train(was_training)
     if not records:
         raise ValueError("There is nothing to evaluate: the data set is empty.")
     unreadable = [record["error"] for record in records if "error" in record]
-    return summarise(records, model.config, **options) | {"videos": len(records), "unreadable": unreadable}
+    damaged = [{"video": record["video"], "times": record["damaged"]} for record in records if "damaged" in record]
+    counts = {"videos": len(records), "unreadable": unreadable, "damaged": damaged}
+    return summarise(records, model.config, **options) | counts
+
+
+def refuse_idle_in_evaluation(model: Any, processor: Any, given: Collection[str]) -> None:
+    if model.task == CLASSIFICATION:
+        unused_counts = () if processor.protocol == "paper" else ("paper_clips", "paper_crops")
+        unused_stride = ("frame_stride",) if processor.sampling == "segments" else ()
+        training_only = ("drop_path_rate", "classifier_dropout", "label_smoothing")
+        refuse_idle(given, ("step_seconds", *unused_counts, *unused_stride, *training_only), "this evaluation")
+    elif model.task == DETECTION:
+        refuse_idle(given, ("threshold", *WHOLE_VIDEO_SETTINGS), "a detector's evaluation")
 
 
 def _key(row: Any) -> Any:
@@ -65,25 +85,25 @@ def _key(row: Any) -> Any:
 
 
 def _classify(model: Any, processor: Any, indices: list[int]) -> Work:
-    def logits_of(rows: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    def logits_of(rows: Iterable[Any]) -> Iterator[Classified]:
         for is_cached, run in groupby(rows, lambda row: "features" in row):
             yield from (from_cache if is_cached else partial(video_logits, model, processor))(run)
 
     @torch.no_grad()
-    def from_cache(rows: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    def from_cache(rows: Iterable[Any]) -> Iterator[Classified]:
         for row in rows:
-            yield row, model(features=row["features"][None, :1].to(model.device)).logits[0].float().cpu()
+            yield Classified(row, model(features=row["features"][None].to(model.device)).logits[0].float().cpu())
 
     def work(rows: Iterable[Any]) -> Iterator[Record]:
-        for row, logits in logits_of(rows):
+        for result in logits_of(rows):
+            row = result.row
             label = row.get("label", row.get("labels"))
             if label is None or np.min(label, initial=0) < 0:
                 raise ValueError(f"{video_name(row)} has no label, so this split cannot be scored.")
             record = {"video": video_name(row), "label": np.take(indices, np.asarray(label, dtype=int)).tolist()}
-            is_error = isinstance(logits, Exception)
-            yield record | (
-                {"error": str(logits)} if is_error else {"scores": label_scores(logits, model.config).numpy()}
-            )
+            if result.logits is not None:
+                record["scores"] = label_scores(result.logits, model.config).numpy()
+            yield record | result.notes
 
     return work
 
@@ -133,6 +153,7 @@ def _track(model: Any, processor: Any, indices: list[int]) -> Work:
             steps = processor.iterate(model, reader, truth[first], start_frame=first + row.get("first_frame", 0))
             boxes = [results[0]["box"] for _, results in islice(steps, len(truth) - first)]
             record |= {"truth": truth[first:], "boxes": boxes, "size": [reader.width, reader.height]}
+        record |= damage_record(reader.damage)
 
     return one_by_one(video_name, predict)
 
@@ -156,11 +177,12 @@ def _detect(model: Any, processor: Any, indices: list[int]) -> Work:
             "detections": [],
         }
         if row.get("features") is None:
-            features = processor.features(model, row["video"])
+            features = processor.features(model, row["video"], **clip_part(row))
         else:
             features = row_features(row, settings)
             processor.check_features(model, features, extractor)
         record |= {"duration": features.duration_seconds, "detections": processor.detect_in(model, features, settings)}
+        record |= damage_record(features.damage)
 
     return one_by_one(video_name, predict)
 

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ def _with_our_columns(split: Any) -> Any:
     if not labels:
         with_label = split.features.copy()
         with_label["label"], labels = _json_fields(features)["label"], ["label"]
-        split = split.map(lambda record: {"label": record["label"]}, input_columns="json", features=with_label)
+        split = split.map(_label_of, input_columns="json", features=with_label)
     names = {videos[0]: "video", labels[0]: "label"}
     names |= {
         name: f"{ours}_seconds" for ours in ("start", "end") for name in features if simplified(name) in COLUMNS[ours]
@@ -74,22 +75,29 @@ def _json_fields(features: Any) -> dict[str, Any]:
     return features["json"] if isinstance(features.get("json"), dict) else {}
 
 
-def _with_class_labels(splits: dict[str, Any], is_multi_label: bool) -> dict[str, Any]:
-    def names_in(cell: Any) -> list[str]:
-        return [str(name).strip() for name in (cell if is_multi_label else [cell])]
+# A streamed data set keeps the functions that it maps, and spawned loader workers can be sent only top-level ones.
+def _label_of(record: dict[str, Any]) -> dict[str, Any]:
+    return {"label": record["label"]}
 
+
+def _names_in(cell: Any) -> list[str]:
+    return [str(name).strip() for name in (cell if isinstance(cell, list) else [cell])]
+
+
+def _encoded(label: ClassLabel, cell: Any) -> dict[str, Any]:
+    numbers = [label.str2int(name) for name in _names_in(cell)]
+    return {"label": numbers if isinstance(cell, list) else numbers[0]}
+
+
+def _with_class_labels(splits: dict[str, Any], is_multi_label: bool) -> dict[str, Any]:
     seen = {
-        name for split in splits.values() for row in split.select_columns("label") for name in names_in(row["label"])
+        name for split in splits.values() for row in split.select_columns("label") for name in _names_in(row["label"])
     }
     label = ClassLabel(names=sorted(seen, key=natural_key))
-
-    def encoded(cell: Any) -> dict[str, Any]:
-        numbers = [label.str2int(name) for name in names_in(cell)]
-        return {"label": numbers if is_multi_label else numbers[0]}
 
     def relabelled(split: Any) -> Any:
         features = split.features.copy()
         features["label"] = List(label) if is_multi_label else label
-        return split.map(encoded, input_columns="label", features=features)
+        return split.map(partial(_encoded, label), input_columns="label", features=features)
 
     return {name: relabelled(split) for name, split in splits.items()}

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from ..extras import require_extra
-from ..models.common.layers import Table
-from ..models.common.linear import Linear
+from ..models.layers.layers import Table
+from ..models.layers.linear import Linear
 from .data import CLASSIFICATION, TRACKING
 from .recipes import Recipe
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import TrainingArguments
 
-from ..models.common.base_config import refuse_unknown, require_choice, require_like_defaults
+from ..models.base.base_config import refuse_idle, refuse_unknown, require_choice, require_like_defaults
 from .data import CLASSIFICATION, DETECTION, TRACKING
 
 
@@ -94,6 +94,29 @@ class Recipe:
         return TrainingArguments(**settings | given | {"output_dir": str(output_dir)})
 
 
+# The settings that not every task uses.
+_TASK_SETTINGS = {
+    CLASSIFICATION: (
+        *("backbone_rate_factor", "embedding_rate_factor", "bias_table_rate_factor", "drop_path_rate"),
+        *("label_smoothing", "label_smoothing_factor", "freeze_backbone", "cached_clips", "lora_rank", "class_weights"),
+        *(
+            "scale_range",
+            "crop_area",
+            "mirror",
+            "colour_jitter",
+            "greyscale",
+            "rand_augment",
+            "erasing",
+            "mixup",
+            "cutmix",
+        ),
+    ),
+    TRACKING: (
+        *("backbone_rate_factor", "freeze_backbone", "mirror", "greyscale", "stage", "samples_per_epoch"),
+        *("crop_mirror", "centre_jitter", "scale_jitter", "frozen_backbone_stages"),
+    ),
+    DETECTION: ("training_overlap", "least_visible_share"),
+}
 _CHECKPOINTING = {"activation_checkpointing", "gradient_checkpointing"}
 
 
@@ -199,4 +222,23 @@ def recipe_for(task: str, recipe: "str | Recipe" = "default", **settings: Any) -
     if isinstance(recipe, str):
         refuse_unknown([recipe], RECIPES[task], "recipe")
         recipe = RECIPES[task][recipe]
-    return recipe.updated(**settings)
+    updated = recipe.updated(**settings)
+    _refuse_idle_settings(task, updated, settings)
+    return updated
+
+
+def _refuse_idle_settings(task: str, recipe: Recipe, given: dict[str, Any]) -> None:
+    others = {name for names in _TASK_SETTINGS.values() for name in names} - set(_TASK_SETTINGS[task])
+    refuse_idle(given, sorted(others), f"training for {task.replace('-', ' ')}")
+    refuse_idle(given, ("label_names", "train_sampling_strategy"), "VideoTrainer, which draws its own samples")
+    if recipe.arguments.get("optim") != "sgd":
+        refuse_idle(given, ("momentum", "nesterov"), "an optimiser other than optim=sgd")
+    if recipe.rate_drops:
+        refuse_idle(given, ("lr_scheduler_type",), "a schedule with rate_drops")
+    if recipe.crop_area:
+        refuse_idle(given, ("scale_range",), "a recipe with crop_area")
+    if task == CLASSIFICATION and recipe.freeze_backbone:
+        frozen = ("mixup", "cutmix", "backbone_rate_factor", "embedding_rate_factor", "bias_table_rate_factor")
+        refuse_idle([name for name, value in given.items() if value], frozen, "a frozen backbone")
+    elif task == CLASSIFICATION:
+        refuse_idle(given, ("cached_clips",), "training without freeze_backbone")

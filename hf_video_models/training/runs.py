@@ -5,20 +5,20 @@ import json
 import math
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from transformers import set_seed
-from transformers.utils import logging
 
-from ..checkpoints.assembly import shared_settings
-from ..checkpoints.loading import load_model, model_class_of, replace_labels
-from ..pipelines.video_classification import clip_part
+from ..checkpoints.loading import checked_device, model_class_of, read_model, replace_labels
+from ..files.background import in_background
+from ..files.local_copies import reusing_downloads
+from ..files.messages import each_warning_once, logger
+from ..files.outputs import refuse_existing_model, staged_file
 from ..pipelines.video_collections import process_place, wait_for_all
-from ..video.outputs import refuse_existing_model, staged_file
-from ..video.reader import VideoReader
+from ..video.damage import damage_record
+from ..video.reader import opened
 from .checkpoint_folders import checkpoint_folders
 from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, load_video_dataset
 from .detection_windows import row_features
@@ -27,15 +27,15 @@ from .text_files import DataError
 from .tracking_data import checked_boxes
 from .trainer import VideoTrainer
 
-logger = logging.get_logger("transformers.hf_video_models")
-
 _UNFINISHED = ".unfinished-run"
 _MOST_VIDEOS_OPENED = 5000
 _ERRORS_LISTED = 50
 _CONFIDENCE_SHARE = 0.1
-_DATA_OPTIONS = ("streaming", "validation_fraction")
+_DATA_OPTIONS = ("fps", "streaming", "validation_fraction")
 
 
+@each_warning_once()
+@reusing_downloads()
 def train_model(
     model: str | os.PathLike,
     data: Any,
@@ -60,15 +60,18 @@ def train_model(
         raise ValueError(
             f"Trainer picks its own {device.partition(':')[0]} device. Choose it with CUDA_VISIBLE_DEVICES."
         )
+    if device:
+        checked_device(device)
     data_options = {name: settings.pop(name) for name in _DATA_OPTIONS if name in settings}
     set_seed(settings.get("seed", 42))
-    network, processor = _configured(model, device, settings)
+    network, processor = _configured(model, settings)
     plan = recipe_for(network.task, recipe, **settings | ({"use_cpu": True} if device == "cpu" else {}))
     splits = load_video_dataset(data, task=network.task, videos=videos, **data_options)
     if "train" not in splits:
         raise DataError(f"{data} has no train split, only {', '.join(splits)}.")
-    train, validation = _readable(splits["train"], skip_unreadable), splits.get("validation")
-    validation = validation and _readable(validation, skip_unreadable, keep=True)
+    damaged: dict[str, Any] = {}
+    train, validation = _readable(splits["train"], skip_unreadable, damaged), splits.get("validation")
+    validation = validation and _readable(validation, skip_unreadable, damaged, keep=True)
     if network.task != TRACKING:
         _fit_head(network, train)
     if network.task == DETECTION and network.base_model.backbone is None and "features" in train.column_names:
@@ -87,28 +90,21 @@ def train_model(
     trainer.save_model(str(output))
     if trainer.is_world_process_zero():
         (output / _UNFINISHED).unlink()
-    return {"model": str(output), **trainer.validation_scores()}
-
-
-def _configured(model: Any, device: str | None, settings: dict[str, Any]) -> tuple[Any, Any]:
-    """The model and its processor, with the settings that are theirs taken out of `settings`."""
-    model_class = model_class_of(model)
-
-    def taken(names: Any) -> dict[str, Any]:
-        return {name: settings.pop(name) for name in set(names) & settings.keys()}
-
-    config_settings = taken(model_class.config_class.setting_names())
-    network, processor = load_model(model, device=device, **config_settings)
-    if network.task == CLASSIFICATION:
-        settings |= {
-            name: config_settings[name] for name in ("drop_path_rate", "label_smoothing") if name in config_settings
-        }
-    agreed = (
-        shared_settings(network.config)
-        if config_settings.keys() & {"num_frames", "image_size", "template_size", "search_size"}
-        else {}
+    return {"model": str(output), **trainer.validation_scores()} | (
+        {"damaged": [{"video": video, "times": times} for video, times in damaged.items()]} if damaged else {}
     )
-    return network, processor.replace(**agreed | taken(processor.setting_names()))
+
+
+def _configured(model: Any, settings: dict[str, Any]) -> tuple[Any, Any]:
+    """The model and its processor, with the settings that are theirs taken out of `settings`.
+
+    It stays on the CPU: choosing a device would join the other processes before `ddp_timeout` is known.
+    """
+    model_class = model_class_of(model)
+    names = model_class.config_class.setting_names() | set(model_class.video_processor_class.setting_names())
+    own = {name: settings.pop(name) for name in names & settings.keys()}
+    settings |= {name: own[name] for name in ("drop_path_rate", "label_smoothing") if name in own}
+    return read_model(model, own, to_train=True)
 
 
 def _fit_head(model: Any, train: Any) -> None:
@@ -134,7 +130,11 @@ def _with_step(processor: Any, train: Any) -> Any:
 
 def _steps_for_stream(train: Any, plan: Recipe) -> int:
     given = plan.arguments
-    batch = given["per_device_train_batch_size"] * given["gradient_accumulation_steps"] * process_place()[1]
+    batch = (
+        given["per_device_train_batch_size"]
+        * given["gradient_accumulation_steps"]
+        * int(os.environ.get("WORLD_SIZE", "1"))
+    )
     return math.ceil(sum(1 for _ in train.select_columns("label")) * given["num_train_epochs"] / batch)
 
 
@@ -172,7 +172,7 @@ def _claim(output: Path, run: str, folders: list[Path], overwrite: bool, is_resu
     wait_for_all()
 
 
-def _readable(dataset: Any, skip: bool, *, keep: bool = False) -> Any:
+def _readable(dataset: Any, skip: bool, damaged: dict[str, Any], *, keep: bool = False) -> Any:
     """Opens each video of a small data set, and looks for each file of a large one. `keep` holds a score's rows."""
     if not hasattr(dataset, "__len__"):
         return dataset
@@ -184,21 +184,22 @@ def _readable(dataset: Any, skip: bool, *, keep: bool = False) -> Any:
             is_there = video.get("bytes") or "://" in video["path"] or Path(video["path"]).exists()
             return None if is_there else f"{video['path']} does not exist."
         try:
-            with VideoReader(video) as reader:
-                reader.frames_between(**clip_part(row))
+            with opened(video, row.get("fps")) as reader:
+                reader.frames_between(row.get("start_seconds"), row.get("end_seconds"))
+                if reader.damage:
+                    damaged[reader.name] = damage_record(reader.damage)["damaged"]
                 if "boxes" in row:
                     checked_boxes(row, len(reader))
         except ValueError as error:
             return str(error)
         return None
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        rows = (
-            dict(zip(batch, values, strict=True))
-            for batch in dataset.iter(64)
-            for values in zip(*batch.values(), strict=True)
-        )
-        problems = list(pool.map(problem, rows) if is_small else map(problem, rows))
+    rows = (
+        dict(zip(batch, values, strict=True))
+        for batch in dataset.iter(64)
+        for values in zip(*batch.values(), strict=True)
+    )
+    problems = list(in_background(problem, rows, min(os.cpu_count() or 1, 8)) if is_small else map(problem, rows))
     if not (found := list(filter(None, problems))):
         return dataset
     listing = f"{len(found)} of {len(dataset)} videos cannot be used:\n" + "\n".join(found[:_ERRORS_LISTED])

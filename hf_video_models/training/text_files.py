@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..video.limits import MAX_ANNOTATION_BYTES, require_within
+from ..files.limits import MAX_ANNOTATION_BYTES, require_within
 
 _LINES_ABOVE_A_HEADER = 50
 _CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)  # around text that was pasted from a chat or a README

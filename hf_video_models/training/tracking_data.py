@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict, Video
 
+from ..files.file_names import readable_name, storable_path
 from ..pipelines.video_collections import VIDEO_SUFFIXES, visible_entries
 from ..video.picture_frames import numbered_pictures
 from .text_files import DataError, read_text, split_named
@@ -102,7 +103,13 @@ def _sequence(truth: Path, boxes: np.ndarray) -> dict[str, Any]:
         first_frame, boxes = _OTB_FIRST_FRAMES[key] if is_part else skipped, boxes[skipped:]
     match = _TRUTH_FILE.fullmatch(truth.name)
     name = folder.name + ((match and match[1]) or "")
-    return {"name": name, "video": str(video), "first_frame": first_frame, "is_part": is_part, "boxes": boxes.tolist()}
+    return {
+        "name": readable_name(name),
+        "video": storable_path(video),
+        "first_frame": first_frame,
+        "is_part": is_part,
+        "boxes": boxes.tolist(),
+    }
 
 
 def checked_boxes(row: Any, num_frames: int) -> np.ndarray:

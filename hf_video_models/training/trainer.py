@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 from transformers import Trainer, TrainingArguments
-from transformers.utils import logging
 
 from ..checkpoints.labels import has_numbered_labels, label_settings
 from ..checkpoints.loading import replace_labels
 from ..checkpoints.model_card import build_card, save_model_folder
 from ..checkpoints.quiet import without_weight_bars
-from ..models.common.classification import classification_loss
+from ..files.local_copies import reusing_downloads
+from ..files.messages import each_warning_once, logger
+from ..models.base.classification import classification_loss
 from ..models.self_detr.self_feedback import attention_diversity
 from .cached_features import CachedClips, add_features
 from .checkpoint_folders import last_whole_checkpoint
@@ -28,8 +29,6 @@ from .optimisation import apply_regularisation, choose_what_learns, parameter_gr
 from .recipes import Recipe, recipe_for
 from .seeded_draws import SeededDraws
 from .text_files import DataError
-
-logger = logging.get_logger("transformers.hf_video_models")
 
 _SIDED_LABEL = re.compile(r"left|right|clockwise|\b(east|west)", re.IGNORECASE)
 _DIVERSITY_EVERY_STEPS = 20
@@ -75,6 +74,11 @@ class VideoTrainer(Trainer):
             processor = processor.replace(num_frames=model.config.num_frames)
         if self.task == CLASSIFICATION and has_lists and names:
             model.config.problem_type = "multi_label_classification"
+        elif self.task == CLASSIFICATION and names and train_dataset is not None:
+            model.config.problem_type = model.config.problem_type or "single_label_classification"
+        if args.label_smoothing_factor:  # Trainer's own smoothing knows neither soft labels nor several per clip
+            self.recipe = recipe_for(self.task, self.recipe, label_smoothing=args.label_smoothing_factor)
+            args.label_smoothing_factor = 0.0
         collator = VideoCollator(
             processor,
             training=False,
@@ -101,9 +105,6 @@ class VideoTrainer(Trainer):
             processor,
             **kwargs,
         )
-        if self.task == DETECTION and self.args.n_gpu > 1:
-            self.args._n_gpu = 1  # DataParallel would cut each window's list of targets apart
-            self._train_batch_size = self.args.train_batch_size
         self._prepared: dict[int, Any] = {}
 
     def _weights_for(self, dataset: Any, config: Any) -> torch.Tensor | None:
@@ -126,14 +127,14 @@ class VideoTrainer(Trainer):
             if self.task == DETECTION:
                 ready = add_features(ready, self.model, self.processing_class, cache_dir)
             elif self.task == CLASSIFICATION and self.recipe.freeze_backbone and hasattr(dataset, "__len__"):
-                ready = CachedClips(
-                    ready, self.model, self._collator, max(self.recipe.cached_clips * training, 1), cache_dir
-                )
+                count = max(self.recipe.cached_clips, 1) if training else None
+                ready = CachedClips(ready, self.model, self._collator, count, cache_dir)
             self._prepared[key] = dataset, ready  # holding the original keeps its id from being reused
         return self._prepared[key][1]
 
     def get_train_dataloader(self) -> Any:
-        dataset, seed = self._ready(self.train_dataset, training=True), self.args.data_seed or self.args.seed
+        dataset = self._ready(self.train_dataset, training=True)
+        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         if not hasattr(dataset, "__len__"):
             streaming_collator = copy.copy(self.data_collator)
             streaming_collator.training = True
@@ -197,7 +198,8 @@ class VideoTrainer(Trainer):
         """`resume_from_checkpoint=True` passes over a half-written checkpoint, and starts afresh if there is none."""
         if resume_from_checkpoint is True:
             resume_from_checkpoint = last_whole_checkpoint(self.args.output_dir)
-        return super().train(resume_from_checkpoint, **kwargs)
+        with each_warning_once(), reusing_downloads():
+            return super().train(resume_from_checkpoint, **kwargs)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any) -> Any:
         if self._class_weights is not None:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torchvision.transforms.v2 import functional as transforms
 
-from ..models.common.clip_processor import normalise
+from ..models.base.clip_processor import normalise
 from ..models.cswintt.target_crops import Crop
 from ..video.reader import VideoReader, opened
 from .recipes import Recipe

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from ..files.download import is_url
 from ..pipelines.video_collections import VIDEO_SUFFIXES, videos_in
-from ..video.download import is_url
 from .text_files import DataError
 
 

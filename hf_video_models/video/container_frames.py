@@ -1,198 +1,153 @@
 """Frames of an encoded video, decoded with PyAV."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import chain, islice
-from typing import IO
+import math
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 
 import av
 import numpy as np
 import torch
-from av.container import InputContainer
-from av.stream import Disposition
 
-from .display import Display
+from .decoder import DamageSuspected, Decoder
+from .encoded_file import EncodedFile
+from .frame_index import FrameIndex, index_frames
 from .frame_source import FrameSource, Indices
-from .limits import MAX_PICTURE_PIXELS
-from .packet_index import index_from_header, scan_packets
-from .truncation import is_truncated
-from .video_error import VideoError
-
-# FFmpeg would otherwise draw text files as terminal art.
-_TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
-# These store one true timestamp per picture. Others are checked against their first decoded frames.
-_TIMESTAMPED_FORMATS = ("mp4", "matroska")
-_FRAMES_CHECKED = 8
-_KEYFRAMES_BACK = (1, 2, 3)
-_STATED_RATE_TOLERANCE = 0.01
+from .index_cache import cached_index
+from .video_error import UnplayableError, VideoError
 
 
 class ContainerFrames(FrameSource):
-    """Finds frames by timestamp where packets name them, and otherwise by counting the decoder's output."""
+    """Each read in progress has a decoder of its own, so threads and forked processes never share one."""
 
-    def __init__(self, file: IO[bytes], name: str, fallback_fps: float) -> None:
-        self.name = name
-        self._file = file
-        self._container: InputContainer | None = None
-        self._active_decoding: Iterator[av.VideoFrame] | None = None
+    def __init__(self, file: EncodedFile, name: str, fallback_fps: float, allows_damage: bool) -> None:
+        super().__init__(name, allows_damage)
+        self._file: EncodedFile | None = file
+        self._idle: list[Decoder] = []
         try:
-            with self._translated_errors():
-                self._survey(fallback_fps)
+            with self._borrowed() as decoder:
+                self._index = index = cached_index(file, fallback_fps, lambda: index_frames(decoder, fallback_fps))
+            self._note_known_damage()
         except BaseException:
             self.close()
             raise
+        self.width, self.height = index.geometry.width, index.geometry.height
+        self.timestamps, self.duration_seconds, self.fps = index.timestamps, index.duration_seconds, index.fps
+
+    def _note_known_damage(self) -> None:
+        index = self._index
+        if index.is_truncated:
+            self.note_damage((float(index.timestamps[-1]), index.duration_seconds), "the file is truncated")
+        for frame in index.undecodable:
+            self.note_damage(index.spoilt_by(frame), "its picture data is damaged")
+        # A strict reader fails only if these frames turn out to be wrong.
+        self.damage.update(map(index.spoilt_by, index.lost_data))
 
     def close(self) -> None:
-        self._active_decoding = None
-        if self._container is not None:
-            self._container.close()
-            self._container = None
+        self._file = None
+        while (decoder := self._take_idle()) is not None:
+            decoder.close()
 
-    def read(self, indices: Indices) -> Iterator[torch.Tensor]:
-        find = self._find_by_timestamp if self._index.names_frames else self._find_by_counting
-        with self._translated_errors():
-            for frame in find(indices):
-                yield self._display.show(frame)
+    def read(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
+        with self._borrowed() as decoder:
+            run = None
+            for index in indices.tolist():
+                try:
+                    run = self._run_to(index, run, decoder, indices)
+                except DamageSuspected:
+                    decoder.slow_down()
+                    run = self._run_to(index, None, decoder, indices)
+                while run.damaged:
+                    self.note_damage(self._index.spoilt_by(run.damaged.pop()), "its picture data is damaged")
+                if not run.is_at(index):
+                    self.note_damage(self._index.spoilt_by(index), f"frame {index} is damaged or missing")
+                yield decoder.display.show(run.on_screen(index), self._index.geometry)
+
+    def _run_to(self, index: int, run: "_Run | None", decoder: Decoder, wanted: Indices) -> "_Run":
+        entry = self._index.entry_for(index)
+        if run is None or self._index.entry_frames[entry] > run.position + 1:
+            run = _Run(decoder, self._index, entry, wanted)
+        run.advance(index)
+        # After an intra refresh, at an open GOP and in a damaged stretch, a picture needs an earlier start.
+        back = 1
+        while not run.is_at(index) and run.previous is None and run.entry > 0:
+            run, back = _Run(decoder, self._index, max(run.entry - back, 0), wanted), 2 * back
+            run.advance(index)
+        if not (run.is_at(index) or decoder.is_careful):
+            raise DamageSuspected
+        return run
+
+    def _take_idle(self) -> Decoder | None:
+        try:
+            while (decoder := self._idle.pop()).is_inherited:
+                continue
+        except IndexError:
+            return None
+        return decoder
 
     @contextmanager
-    def _translated_errors(self) -> Iterator[None]:
+    def _borrowed(self) -> Iterator[Decoder]:
+        decoder, file = self._take_idle(), self._file
         try:
-            yield
-        except (av.FFmpegError, OSError) as error:
-            raise VideoError.of(self.name, f"it is damaged or not a video ({error.strerror or error})") from error
-
-    def _reopen(self) -> InputContainer:
-        self.close()
-        if self._file.seek(0, os.SEEK_END) == 0:
-            raise VideoError.of(self.name, "the file is empty")
-        self._file.seek(0)
-        # With no protocol allowed, a playlist or concat script cannot open other files or addresses.
-        limit = {"max_pixels": str(MAX_PICTURE_PIXELS)}
-        self._container = container = av.open(
-            self._file, "r", options=limit, container_options={"protocol_whitelist": "none"}, metadata_errors="replace"
-        )
-        streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-        if not streams or container.format.name in _TEXT_FORMATS:
-            raise VideoError.of(self.name, "it has no video stream")
-        self._stream = streams[0]
-        if self._stream.codec_context is None:
-            raise VideoError.of(self.name, "its video codec is unknown")
-        self._check_size(self._stream.width * max(self._stream.sample_aspect_ratio or 1, 1), self._stream.height)
-        self._stream.codec_context.options = limit
-        self._stream.thread_type = "AUTO"
-        return container
-
-    def _survey(self, fallback_fps: float) -> None:
-        container = self._reopen()
-        format_name = container.format.name
-        self._index = index = index_from_header(container, self._stream) or scan_packets(container, self._stream)
-        if index.ends_in_broken_packet or is_truncated(self._file, format_name, self._stream):
-            raise VideoError.of(self.name, "the file is truncated")
-
-        count = 1 if any(known in format_name for known in _TIMESTAMPED_FORMATS) else _FRAMES_CHECKED
-        packets = self._packets_from(0) if index.names_frames else self._all_packets()
-        first_frames = list(islice(self._decode(packets), count))
-        if not first_frames:
-            raise VideoError.of(self.name, "it has no frame that can be decoded")
-        self._display = Display(first_frames[0], self._stream.sample_aspect_ratio)
-        self.width, self.height = self._display.width, self._display.height
-        self._check_size(self.width, self.height)
-
-        if index.names_frames:
-            # A stream cut at an open GOP starts with frames that refer to what was cut away.
-            index.pts = index.pts[index.pts >= min(first_frames[0].pts or 0, index.keyframe_pts[0])]
-            index.names_frames = [frame.pts for frame in first_frames] == index.pts[:count].tolist()
-        stated_fps = float(self._stream.guessed_rate or self._stream.average_rate or fallback_fps)
-        if index.names_frames:
-            self._read_times(stated_fps)
-        else:
-            self.space_evenly(self._count_frames(), stated_fps)
-
-    def _read_times(self, stated_fps: float) -> None:
-        tick = self._stream.time_base
-        assert tick is not None
-        self.timestamps = (self._index.pts - self._index.pts[0]) * tick.numerator / tick.denominator
-        count, last_start = len(self.timestamps), float(self.timestamps[-1])
-        mean_gap = last_start / (count - 1) if count > 1 else 1 / stated_fps
-        self.duration_seconds = last_start + (float(self._index.last_duration * tick) or mean_gap)
-        # Rounded timestamps blur a constant rate, so the stated one is kept where they bear it out.
-        self.fps = stated_fps if abs(stated_fps * mean_gap - 1) < _STATED_RATE_TOLERANCE else 1 / mean_gap
-
-    def _count_frames(self) -> int:
-        return sum(1 for _ in self._decode(self._all_packets()))
-
-    def _find_by_counting(self, indices: Indices) -> Iterator[av.VideoFrame]:
-        frames, position = None, 0
-        for index in indices.tolist():
-            if frames is None or frames is not self._active_decoding:
-                frames, position = self._start(self._all_packets()), 0
-            frame = next(islice(frames, index - position, None), None)
-            if frame is None:
-                raise VideoError.of(self.name, f"frame {index} is damaged or missing")
-            position = index + 1
-            yield frame
-
-    def _find_by_timestamp(self, indices: Indices) -> Iterator[av.VideoFrame]:
-        pts = self._index.pts
-        wanted = pts[indices]
-        frames, position = None, 0
-        for index in indices.tolist():
-            keyframe = self._index.keyframe_for(pts[index])
-            seeking_saves_work = self._index.keyframe_pts[keyframe] > pts[position]
-            if frames is None or frames is not self._active_decoding or seeking_saves_work:
-                frames = self._start(self._packets_from(keyframe), wanted)
-            frame = _advance(frames, pts[index])
-            # After an intra refresh, or at an open GOP, pictures are whole only a while later.
-            for back in _KEYFRAMES_BACK:
-                if frame is None and keyframe >= back:
-                    frames = self._start(self._packets_from(keyframe - back), wanted)
-                    frame = _advance(frames, pts[index])
-            if frame is None:
-                raise VideoError.of(self.name, f"frame {index} is damaged or missing")
-            position = index + 1
-            yield frame
-
-    def _start(self, packets: Iterator[av.Packet], wanted_pts: Indices | None = None) -> Iterator[av.VideoFrame]:
-        """There is one decoder: a read that finds another one active since its last frame starts again."""
-        self._active_decoding = self._decode(packets, wanted_pts)
-        return self._active_decoding
-
-    def _decode(self, packets: Iterator[av.Packet], wanted_pts: Indices | None = None) -> Iterator[av.VideoFrame]:
-        codec = self._stream.codec_context
-        for packet in packets:
-            is_wanted = wanted_pts is None or packet.pts is None or _contains(wanted_pts, packet.pts)
-            codec.skip_frame = "DEFAULT" if is_wanted else "NONREF"
-            for frame in self._stream.decode(packet):
-                if frame.is_corrupt:  # the decoder hides damage by copying from earlier pictures
-                    raise VideoError.of(self.name, "its picture data is damaged")
-                yield frame
-
-    def _all_packets(self) -> Iterator[av.Packet]:
-        return self._reopen().demux(self._stream)
-
-    def _packets_from(self, keyframe: int) -> Iterator[av.Packet]:
-        """Seeking can land after its target, so try ever earlier places until the keyframe comes by."""
-        pts, dts = self._index.keyframe_pts[keyframe], self._index.keyframe_dts
-        for target in (pts, dts[keyframe], dts[max(keyframe - 1, 0)]):
-            assert self._container is not None
-            with suppress(av.FFmpegError):
-                self._container.seek(int(target), stream=self._stream)
-                if packets := _from_keyframe(self._container.demux(self._stream), pts, dts[keyframe]):
-                    return packets
-        return _from_keyframe(self._all_packets(), pts, dts[keyframe]) or iter(())
+            if file is None:
+                raise UnplayableError("its reader is closed")
+            decoder = decoder or Decoder(file.open())
+            yield decoder
+        except UnplayableError as error:
+            raise VideoError.of(self.name, error) from error
+        except VideoError:
+            raise
+        except (av.FFmpegError, OSError, ValueError, IndexError, OverflowError, RuntimeError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise VideoError.of(self.name, f"it is damaged or not a video ({cause})") from error
+        finally:
+            if decoder is not None:
+                self._idle.append(decoder)
+            if self._file is None:
+                self.close()
 
 
-def _from_keyframe(packets: Iterator[av.Packet], pts: int, dts: int) -> Iterator[av.Packet] | None:
-    first = next((packet for packet in packets if packet.is_keyframe and (packet.pts or 0) >= pts), None)
-    return chain([first], packets) if first is not None and (first.pts == pts or first.dts == dts) else None
+class _Run:
+    """Decoding onwards from one entry point. `previous` and `current` are the two latest frames."""
 
+    def __init__(self, decoder: Decoder, index: FrameIndex, entry: int, wanted: Indices) -> None:
+        self.entry = entry
+        self.damaged: list[int] = []
+        self.previous: av.VideoFrame | None = None
+        self.current: av.VideoFrame | None = None
+        self.position: float = -1
+        self._first = int(index.entry_frames[entry])
 
-def _advance(frames: Iterator[av.VideoFrame], pts: int) -> av.VideoFrame | None:
-    frame = next((frame for frame in frames if frame.pts is not None and frame.pts >= pts), None)
-    return frame if frame is not None and frame.pts == pts else None
+        def packets() -> Iterator[av.Packet]:
+            first = int(index.entry_packets[entry])
+            for number, packet in decoder.packets_from(index.packets, first, may_seek=index.may_seek):
+                packet.pts = index.frame_of(number, packet)
+                yield packet
 
+        def is_wanted(frame: int) -> bool:
+            place = np.searchsorted(wanted, frame)
+            return not index.may_skip or bool(place < len(wanted) and wanted[place] == frame)
 
-def _contains(sorted_values: Indices, value: int) -> bool:
-    position = np.searchsorted(sorted_values, value)
-    return bool(position < len(sorted_values) and sorted_values[position] == value)
+        first_frame, damaged = self._first, self.damaged
+
+        def on_damage(frame: int) -> None:
+            if first_frame <= frame < len(index.timestamps):  # earlier ones lack what came before the entry
+                damaged.append(frame)
+
+        self._frames = decoder.decode(packets(), is_wanted, on_damage)
+
+    def advance(self, index: int) -> None:
+        while self.position < index:
+            frame = next(self._frames, None)
+            position = math.inf if frame is None else frame.pts or 0
+            if position >= self._first and position > self.position:
+                self.previous, self.current, self.position = self.current, frame, position
+
+    def is_at(self, index: int) -> bool:
+        return self.position == index
+
+    def on_screen(self, index: int) -> av.VideoFrame:
+        """In place of a frame that is lost, a player goes on showing the one before."""
+        frame = self.current if self.is_at(index) else self.previous or self.current
+        if frame is None:
+            raise UnplayableError("it has no frame that can be decoded")
+        return frame

@@ -1,5 +1,6 @@
 """From a decoded frame to the picture that a player shows: colour, fields, pixel aspect, rotation and mirroring."""
 
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -12,41 +13,63 @@ from .tone_mapping import HLG, PQ, tone_mapped
 
 # FFmpeg's scaler records the rounding of a side as a pixel aspect, such as 226:225. Boxes refer to the stored pixels.
 _SQUARE_TOLERANCE = 0.01
+# FFmpeg's numbers for colour matrices. Its scaler refuses the rare ones, which players show with the nearest.
+_UNSPECIFIED, _BT2020, _BT2020_CONSTANT_LUMINANCE = 2, 9, 10
+_SUPPORTED_MATRICES = (1, 2, 4, 5, 6, 7, 9)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Every frame gets the size and orientation of the first one, since size can change within a stream."""
+
+    stored_width: int
+    stored_height: int
+    is_transposed: bool
+    flipped_axes: list[int]
+
+    @classmethod
+    def of(cls, frame: VideoFrame, pixel_aspect: Fraction | None) -> "Geometry":
+        is_square = not pixel_aspect or abs(pixel_aspect - 1) < _SQUARE_TOLERANCE
+        width = frame.width if is_square else max(1, round(frame.width * (pixel_aspect or 1)))
+        # The display matrix sends (x, y) to (a x + c y, b x + d y).
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        is_transposed = abs(b) > abs(a)
+        signs = (b, c) if is_transposed else (d, a)
+        return cls(width, frame.height, is_transposed, [axis for axis, sign in enumerate(signs) if sign < 0])
+
+    @property
+    def width(self) -> int:
+        return self.stored_height if self.is_transposed else self.stored_width
+
+    @property
+    def height(self) -> int:
+        return self.stored_width if self.is_transposed else self.stored_height
 
 
 class Display:
-    """Every frame gets the size and orientation of the first one, since size can change within a stream."""
+    """It holds FFmpeg's scaler and filters, which serve one thread at a time."""
 
-    def __init__(self, first_frame: VideoFrame, pixel_aspect: Fraction | None) -> None:
+    def __init__(self) -> None:
         self._reformatter = VideoReformatter()
         self._field_filters: dict[tuple[int, int, str], Graph] = {}
-        is_square = not pixel_aspect or abs(pixel_aspect - 1) < _SQUARE_TOLERANCE
-        self._stored_width = first_frame.width if is_square else max(1, round(first_frame.width * (pixel_aspect or 1)))
-        self._stored_height = first_frame.height
-        # The display matrix sends (x, y) to (a x + c y, b x + d y).
-        matrix = first_frame.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        self._transposed = abs(b) > abs(a)
-        vertical, horizontal = (b, c) if self._transposed else (d, a)
-        self._flipped_axes = [axis for axis, sign in enumerate((vertical, horizontal)) if sign < 0]
-        size = (self._stored_height, self._stored_width)
-        self.height, self.width = size[::-1] if self._transposed else size
 
-    def show(self, frame: VideoFrame) -> torch.Tensor:
+    def show(self, frame: VideoFrame, geometry: Geometry) -> torch.Tensor:
+        is_hdr, transfer = frame.color_trc in (PQ, HLG), frame.color_trc
+        if frame.colorspace not in _SUPPORTED_MATRICES and not frame.format.is_rgb:
+            frame.colorspace = _BT2020 if frame.colorspace == _BT2020_CONSTANT_LUMINANCE else _UNSPECIFIED
         if frame.interlaced_frame and frame.height > 1:
             frame = self._top_field(frame)
         # The conversion follows the frame's own colour matrix and range.
-        is_hdr = frame.color_trc in (PQ, HLG)
         rgb = self._reformatter.reformat(
-            frame, self._stored_width, self._stored_height, "rgb48le" if is_hdr else "rgb24"
+            frame, geometry.stored_width, geometry.stored_height, "rgb48le" if is_hdr else "rgb24"
         )
-        picture = torch.from_numpy(tone_mapped(rgb.to_ndarray(), frame.color_trc) if is_hdr else rgb.to_ndarray())
-        if rgb is frame:
-            picture = picture.clone()  # the decoder may still refer to this buffer
-        if self._transposed:
+        pixels = tone_mapped(rgb.to_ndarray(), transfer) if is_hdr else rgb.to_ndarray()
+        picture = torch.from_numpy(pixels.copy() if rgb is frame else pixels)  # the decoder may still use its buffer
+        if geometry.is_transposed:
             picture = picture.transpose(0, 1)
-        if self._flipped_axes:
-            picture = picture.flip(self._flipped_axes)
+        if geometry.flipped_axes:
+            picture = picture.flip(geometry.flipped_axes)
         return picture.permute(2, 0, 1)
 
     def _top_field(self, frame: VideoFrame) -> VideoFrame:
@@ -54,6 +77,7 @@ class Display:
         layout = (frame.width, frame.height, frame.format.name)
         if layout not in self._field_filters:
             graph = self._field_filters[layout] = Graph()
+            graph.threads = 1  # with threads, collecting it after a fork would hang
             source = graph.add_buffer(
                 width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
             )

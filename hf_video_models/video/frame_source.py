@@ -1,36 +1,45 @@
 """What `VideoReader` needs from each kind of video."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Generator
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .limits import MAX_PICTURE_PIXELS
-from .video_error import VideoError
+from ..files.limits import MAX_PICTURE_PIXELS
+from .damage import Span
+from .video_error import UnplayableError, VideoError
 
 Indices = NDArray[np.int64]
+Seconds = NDArray[np.float64]
 
 
 class FrameSource(ABC):
-    name: str
     width: int
     height: int
     fps: float
     duration_seconds: float
-    timestamps: NDArray[np.float64]
+    timestamps: Seconds
 
-    def space_evenly(self, num_frames: int, fps: float) -> None:
-        self.fps = fps
-        self.duration_seconds = num_frames / fps
-        self.timestamps = np.arange(num_frames) / fps
+    def __init__(self, name: str, allows_damage: bool) -> None:
+        self.name = name
+        self.damage: set[Span] = set()
+        self._allows_damage = allows_damage
 
-    def _check_size(self, width: Any, height: int) -> None:
-        if width * height > MAX_PICTURE_PIXELS:
-            raise VideoError.of(self.name, f"{int(width)}x{height} is above the limit of {MAX_PICTURE_PIXELS:,} pixels")
+    def note_damage(self, span: Span, cause: str) -> None:
+        if not self._allows_damage:
+            raise VideoError.of(self.name, cause)
+        self.damage.add(span)
 
     @abstractmethod
-    def read(self, indices: Indices) -> Iterator[torch.Tensor]:
+    def read(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
         """Yield upright uint8 RGB frames (3, height, width) for strictly increasing, valid indices."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def check_picture_size(width: int, height: int) -> None:
+    if width * height > MAX_PICTURE_PIXELS:
+        raise UnplayableError(f"{width}x{height} is above the limit of {MAX_PICTURE_PIXELS:,} pixels")

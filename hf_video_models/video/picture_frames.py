@@ -2,7 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +14,15 @@ import torch
 from PIL import Image, ImageOps
 from torchvision.transforms.v2 import functional as transforms
 
-from .frame_source import FrameSource, Indices
-from .limits import MAX_PICTURE_PIXELS, require_within
+from ..files.limits import MAX_PICTURE_PIXELS, require_within
+from .frame_source import FrameSource, Indices, check_picture_size
 from .video_error import VideoError
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 _CHANNEL_COUNTS = (3, 1, 4)  # in the order in which an ambiguous shape is read
 _NUMBER = re.compile(r"[0-9]+")
+_DERIVED_SERIES = re.compile(r"flow|depth|mask|thumb|(?<![a-z])(?:seg|[xyuv])(?![a-z])")
+_PICTURE_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
 def is_picture(item: object) -> bool:
@@ -28,45 +33,68 @@ def is_picture(item: object) -> bool:
 
 def numbered_pictures(folder: Path) -> list[Path]:
     """The folder's frames in the order of their numbers, padded or not. Other files are passed over."""
-    pictures = [
-        path for path in folder.iterdir() if is_picture(path) and _NUMBER.search(path.stem) and path.name[0] != "."
-    ]
-    if not pictures:
+    by_series = defaultdict(list)
+    for path in folder.iterdir():
+        if is_picture(path) and _NUMBER.search(path.stem) and path.name[0] != ".":
+            by_series[_NUMBER.sub("#", path.stem).lower()].append(path)
+    if not by_series:
         raise VideoError.of(str(folder), "the folder holds no numbered pictures")
-    series = sorted({_NUMBER.sub("#", path.stem).lower() for path in pictures})
+    series = sorted(by_series)
+    for is_colour in (lambda name: not _DERIVED_SERIES.search(name), lambda name: _has_colour(by_series[name])):
+        if len(series) > 1:
+            series = list(filter(is_colour, series)) or series
     if len(series) > 1:
         raise VideoError.of(str(folder), f"the folder mixes several series of pictures ({', '.join(series[:3])})")
     by_number: dict[tuple[int, ...], Path] = {}
-    for path in pictures:
+    for path in by_series[series[0]]:
         twin = by_number.setdefault(tuple(map(int, _NUMBER.findall(path.stem))), path)
         if twin != path:
             raise VideoError.of(str(folder), f"{twin.name} and {path.name} have the same frame number")
     return [by_number[number] for number in sorted(by_number)]
 
 
+def _has_colour(paths: list[Path]) -> bool:
+    with suppress(*_PICTURE_ERRORS):
+        frame = as_frame(sorted(paths)[len(paths) // 2])
+        return bool((frame != frame[:1]).any())
+    return False
+
+
 class PictureFrames(FrameSource):
     """Pictures are loaded and converted one at a time, when they are asked for."""
 
-    def __init__(self, pictures: Sequence[Any] | np.ndarray | torch.Tensor, name: str, fps: float) -> None:
-        self.name = name
+    def __init__(
+        self, pictures: Sequence[Any] | np.ndarray | torch.Tensor, name: str, fps: float, allows_damage: bool
+    ) -> None:
+        super().__init__(name, allows_damage)
         self._pictures = pictures
         if len(pictures) == 0:
             raise VideoError.of(name, "it has no frames")
-        self.space_evenly(len(pictures), fps)
-        _, self.height, self.width = self._load(0).shape
-        self._check_size(self.width, self.height)
+        self.fps, self.duration_seconds, self.timestamps = fps, len(pictures) / fps, np.arange(len(pictures)) / fps
+        _, self.height, self.width = self._on_screen(0).shape
+        check_picture_size(self.width, self.height)
 
-    def read(self, indices: Indices) -> Iterator[torch.Tensor]:
+    def close(self) -> None:
+        """No file stays open."""
+
+    def read(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
         for index in indices:
-            yield transforms.resize(self._load(int(index)), [self.height, self.width])
+            yield transforms.resize(self._on_screen(int(index)), [self.height, self.width])
 
-    def _load(self, index: int) -> torch.Tensor:
-        picture = self._pictures[index]
-        try:
-            return as_frame(picture)
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            which = Path(picture).name if isinstance(picture, str | os.PathLike) else f"frame {index}"
-            raise VideoError.of(self.name, f"{which}: {error}".rstrip(".")) from error
+    def _on_screen(self, index: int) -> torch.Tensor:
+        """In place of a damaged file, the nearest earlier picture stays on screen, else the nearest later one."""
+        causes = []
+        for other in chain(range(index, -1, -1), range(index + 1, len(self._pictures))):
+            picture = self._pictures[other]
+            file_name = Path(picture).name if isinstance(picture, str | os.PathLike) else None
+            try:
+                return as_frame(picture)
+            except _PICTURE_ERRORS as error:
+                causes.append(f"{file_name or f'frame {other}'}: {error}".rstrip("."))
+                if not file_name or isinstance(error, FileNotFoundError):  # the caller's mistake, not damage
+                    raise VideoError.of(self.name, causes[-1]) from error
+                self.note_damage((other / self.fps, (other + 1) / self.fps), causes[-1])
+        raise VideoError.of(self.name, causes[0])
 
 
 def as_frame(picture: Any) -> torch.Tensor:

@@ -1,50 +1,65 @@
 """One reader for every kind of video."""
 
-import io
 import os
-import shutil
-import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self
 
-import fsspec
 import numpy as np
 import torch
 
+from ..files.background import stop_if_abandoned
+from ..files.download import is_url, without_secrets
+from ..files.file_names import local_path
+from ..files.messages import logger
 from .container_frames import ContainerFrames
-from .download import download, is_url, without_secrets
-from .frame_source import FrameSource, Indices
+from .damage import Span, damage_message, joined_spans
+from .encoded_file import EncodedFile
+from .frame_source import FrameSource, Indices, Seconds
 from .picture_frames import PictureFrames, numbered_pictures
-from .video_error import VideoError
+from .video_error import UnplayableError, VideoError
 
 Video = str | os.PathLike | bytes | IO[bytes] | np.ndarray | torch.Tensor | Sequence[Any] | Mapping[str, Any]
 FrameNumbers = Sequence[int] | np.ndarray | torch.Tensor
 
-_CLOCK_SLACK_SECONDS = 1e-6
-_DATASET_SCHEMES = ("hf://", "zip://", "tar://")  # how `datasets` names a file on the Hub or in an archive
+DEFAULT_FPS = 30.0
+CLOCK_SLACK_SECONDS = 1e-6
 
 
 class VideoReader:
-    """Random access to the frames of a video, as a player would show them.
+    """Random access to the frames of a video, as a player would show them. Threads and forks may share a reader.
 
-    `source` is a path, an http(s) URL, bytes, a file object, a folder of numbered frames, an array, a tensor,
-    a list of pictures, or an item of a `datasets` `Video` column. `fps` is the rate of those that state none.
+    Args:
+        source: a path, an http(s) URL, bytes, a file object, a folder of numbered frames, an array, a tensor,
+            a list of pictures, or an item of a `datasets` `Video` column.
+        fps: the frame rate of a source that states none.
+        allow_damage: read a damaged or truncated video as a player would, and list the times in `damage`.
+            By default damage raises `VideoError`.
     """
 
-    def __init__(self, source: Video, *, fps: float = 30.0) -> None:
-        if not fps > 0:
+    def __init__(self, source: Video, *, fps: float = DEFAULT_FPS, allow_damage: bool = False) -> None:
+        if not 0 < fps < float("inf"):
             raise ValueError(f"fps must be positive, got {fps}.")
-        with ExitStack() as resources:
-            self._source = _open(source, fps, resources)
-            self._release = weakref.finalize(self, resources.pop_all().close)
+        self._reopen = partial(VideoReader, source, fps=fps, allow_damage=allow_damage)
+        self._source = _open(source, fps, allow_damage)
+        self._release = weakref.finalize(self, self._source.close)
         self.name = self._source.name
+        self.is_given_frames = isinstance(source, np.ndarray | torch.Tensor | list | tuple)
         self.width = self._source.width
         self.height = self._source.height
         self.fps = self._source.fps
         self.duration_seconds = self._source.duration_seconds
+
+    def __reduce__(self) -> tuple[Callable[[], "VideoReader"], tuple[()]]:
+        return self._reopen, ()
+
+    @property
+    def damage(self) -> list[Span]:
+        """The (start, end) seconds found damaged so far. Some damage shows only in the frames that are read."""
+        return joined_spans(self._source.damage.copy())
 
     def __len__(self) -> int:
         return len(self._source.timestamps)
@@ -87,7 +102,7 @@ class VideoReader:
         return self._read(asked)
 
     def timestamps_at(self, indices: FrameNumbers) -> torch.Tensor:
-        """Seconds from the first frame, as float64."""
+        """Seconds on a player's clock, as float64. The first frame is after 0 if the sound starts before it."""
         return torch.from_numpy(self._source.timestamps[self._checked(indices)])
 
     def frames_between(
@@ -106,17 +121,20 @@ class VideoReader:
             raise ValueError(f"Expected 0 <= start < end, got start {start:g} s and end {end:g} s.")
         if start >= self.duration_seconds:
             raise VideoError.of(self.name, f"it lasts {self.duration_seconds:g} s, but the start is {start:g} s")
-        first, stop = np.searchsorted(
-            self._source.timestamps, [start + _CLOCK_SLACK_SECONDS, end - _CLOCK_SLACK_SECONDS]
-        )
-        return range(first - 1, max(stop, first))
+        first, last = self.frames_on_screen(np.array([start, end - 2 * CLOCK_SLACK_SECONDS])).tolist()
+        return range(first, max(last, first) + 1)
+
+    def frames_on_screen(self, seconds: Seconds) -> Indices:
+        """The index of the frame that is shown at each time. The first frame also stands for the time before it."""
+        return (np.searchsorted(self._source.timestamps, seconds + CLOCK_SLACK_SECONDS) - 1).clip(0)
 
     def _read(self, indices: Indices) -> Iterator[torch.Tensor]:
-        frames = self._source.read(indices)
-        for _ in indices:
-            if not self._release.alive:
-                raise VideoError.of(self.name, "its reader is closed")
-            yield next(frames)
+        with closing(self._source.read(indices)) as frames:
+            for _ in indices:
+                stop_if_abandoned()
+                if not self._release.alive:
+                    raise VideoError.of(self.name, "its reader is closed")
+                yield next(frames)
 
     def _checked(self, indices: FrameNumbers) -> Indices:
         numbers = np.asarray(indices.cpu() if isinstance(indices, torch.Tensor) else indices)
@@ -128,61 +146,44 @@ class VideoReader:
         return numbers.astype(np.int64)
 
 
-def opened(video: Video | VideoReader) -> AbstractContextManager[VideoReader]:
-    """A reader for a `with` block. One that the caller opened stays open."""
-    return nullcontext(video) if isinstance(video, VideoReader) else VideoReader(video)
+@contextmanager
+def opened(video: Video | VideoReader, fps: float | None = None) -> Iterator[VideoReader]:
+    """A reader that allows damage, and reports it at the end of the block. The caller's own reader stays as it is."""
+    if isinstance(video, VideoReader):
+        yield video
+        return
+    with VideoReader(video, fps=DEFAULT_FPS if fps is None else fps, allow_damage=True) as reader:
+        yield reader
+    if reader.damage:
+        logger.warning(damage_message(reader.name, reader.damage))
 
 
-def _open(source: Any, fps: float, resources: ExitStack) -> FrameSource:
-    source = getattr(source, "_hf_encoded", source)  # a decoder made by `datasets` remembers its file
-    name = None
+def named_source(video: Any) -> tuple[str, Any]:
+    """The name for messages, and the video without what `datasets` wraps around it. A local path becomes a `Path`."""
+    source, name = getattr(video, "_hf_encoded", video), None  # a decoder made by `datasets` remembers its file
     if isinstance(source, Mapping) and source.keys() & {"path", "bytes"}:
         name = source.get("path")
         source = name if source.get("bytes") is None else source["bytes"]
     if isinstance(source, np.ndarray | torch.Tensor):
-        name = f"<array of shape {tuple(source.shape)}>"
-        if source.ndim != 4:
-            raise VideoError.of(name, "expected (frames, height, width, 3) or (frames, 3, height, width)")
-        return PictureFrames(source, name, fps)
+        return f"<array of shape {tuple(source.shape)}>", source
     if isinstance(source, list | tuple):
-        return PictureFrames(source, "<list of pictures>", fps)
-
-    name = _name_of(source) if name is None or is_url(source) else name
-    try:
-        if isinstance(source, str) and source.startswith(_DATASET_SCHEMES):
-            source = resources.enter_context(fsspec.open(source))
-        elif isinstance(source, str | os.PathLike) and not is_url(source):
-            source = Path(source).expanduser()
-            if source.is_dir():
-                return PictureFrames(numbered_pictures(source), name, fps)
-        file = _seekable_file(source, name, resources)
-    except OSError as error:
-        raise VideoError.of(name, error.strerror or error) from error
-    frames = ContainerFrames(file, name, fps)
-    resources.callback(frames.close)
-    return frames
-
-
-def _name_of(source: Any) -> str:
+        return "<list of pictures>", source
     if isinstance(source, str | os.PathLike):
-        return without_secrets(str(source)) if is_url(source) else str(source)
-    return str(getattr(source, "name", f"<{type(source).__name__}>"))
+        path = local_path(source)
+        name, source = path if str(source).startswith("file:///") else source, path or source
+    name = str(name or getattr(source, "name", f"<{type(source).__name__}>"))
+    return without_secrets(name) if is_url(name) else name, source
 
 
-def _seekable_file(source: Any, name: str, resources: ExitStack) -> IO[bytes]:
-    if isinstance(source, bytes | bytearray | memoryview):
-        return io.BytesIO(source)
-    if isinstance(source, Path):
-        source = resources.enter_context(source.open("rb"))
-    if isinstance(source, io.TextIOBase):
-        raise VideoError.of(name, 'the file was opened as text; open it with mode "rb"')
-    if not is_url(source) and not hasattr(source, "read"):
-        raise VideoError.of(name, "expected a path, a URL, bytes, a file object, an array or a list of pictures")
-    if hasattr(source, "seekable") and source.seekable():
-        return source
-    copy = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    if is_url(source):
-        download(source, copy)
-    else:
-        shutil.copyfileobj(source, copy)
-    return copy
+def _open(video: Any, fps: float, allows_damage: bool) -> FrameSource:
+    name, source = named_source(video)
+    try:
+        if isinstance(source, np.ndarray | torch.Tensor) and source.ndim != 4:
+            raise UnplayableError("expected (frames, height, width, 3) or (frames, 3, height, width)")
+        if isinstance(source, Path) and source.is_dir():
+            source = numbered_pictures(source)
+        if isinstance(source, np.ndarray | torch.Tensor | list | tuple):
+            return PictureFrames(source, name, fps, allows_damage)
+        return ContainerFrames(EncodedFile(source), name, fps, allows_damage)
+    except (OSError, UnplayableError) as error:
+        raise VideoError.of(name, getattr(error, "strerror", None) or error) from error

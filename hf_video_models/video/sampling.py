@@ -1,4 +1,4 @@
-"""Which frames make a clip. Every function returns frame indices of shape (clips, frames)."""
+"""Which frames make a clip. Samplers return (clips, frames); the authors' can run past a short video's end."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from .frame_source import Indices
 
-_REFERENCE_FPS = 30
+REFERENCE_FPS = 30
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,20 @@ Sampler = Callable[[ClipRequest], Indices]
 
 
 def centred_clips(request: ClipRequest) -> Indices:
-    """A clip in the middle, or several spread evenly, with the stride scaled up for fast frame rates.
-
-    Like the other strided samplers, it can run past the end of a short video.
-    """
+    """A clip in the middle, or several spread evenly, with the stride scaled up for fast frame rates."""
     stride = stride_at_rate(request.stride, request.fps)
     slack = _slack(request, stride)
-    return _strided(slack * (np.arange(request.num_clips) + 0.5) // request.num_clips, request, stride)
+    return _fitted(slack * (np.arange(request.num_clips) + 0.5) // request.num_clips, request, stride)
 
 
 def random_clips(request: ClipRequest, random: np.random.Generator) -> Indices:
     stride = stride_at_rate(request.stride, request.fps)
-    return _strided(random.integers(_slack(request, stride) + 1, size=request.num_clips), request, stride)
+    return _fitted(random.integers(_slack(request, stride) + 1, size=request.num_clips), request, stride)
+
+
+def spread_frames(video_length: int, num_frames: int) -> Indices:
+    """The clip of a video that is shorter than a clip: from its first frame to its last, in equal steps."""
+    return np.linspace(0, video_length - 1, num_frames).round().astype(np.int64)
 
 
 def segment_centres(request: ClipRequest) -> Indices:
@@ -51,7 +53,7 @@ def random_segment_frames(request: ClipRequest, random: np.random.Generator) -> 
 
 def timesformer_clips(request: ClipRequest) -> Indices:
     """The stride only sets the span. A single clip starts at frame 0, although the paper says the middle."""
-    span = request.num_frames * request.stride * request.fps / _REFERENCE_FPS
+    span = request.num_frames * request.stride * request.fps / REFERENCE_FPS
     starts = max(request.video_length - span, 0) * np.arange(request.num_clips) / request.num_clips
     offsets = np.linspace(0, max(span - 1, 0), request.num_frames)
     return starts.astype(np.int64)[:, None] + offsets.astype(np.int64)
@@ -74,14 +76,14 @@ def mtv_clips(request: ClipRequest) -> Indices:
 
 def torchvision_clips(request: ClipRequest) -> Indices:
     """Consecutive frames of the video resampled to 30 / stride frames a second."""
-    step = request.fps * request.stride / _REFERENCE_FPS
+    step = request.fps * request.stride / REFERENCE_FPS
     slack = max(int(request.video_length / step) - request.num_frames, 0)
     resampled = _strided(np.linspace(0, slack, request.num_clips), request, 1)
     return (resampled.astype(np.float32) * np.float32(step)).astype(np.int64)
 
 
 def stride_at_rate(stride: int, fps: float) -> int:
-    return stride * max(1, round(fps / _REFERENCE_FPS))
+    return stride * max(1, round(fps / REFERENCE_FPS))
 
 
 def _slack(request: ClipRequest, stride: int) -> int:
@@ -90,6 +92,12 @@ def _slack(request: ClipRequest, stride: int) -> int:
 
 def _end_to_end(slack: int, num_clips: int) -> np.ndarray:
     return np.linspace(0, slack, num_clips) if num_clips > 1 else np.array([slack // 2])
+
+
+def _fitted(starts: np.ndarray, request: ClipRequest, stride: int) -> Indices:
+    if request.video_length <= (request.num_frames - 1) * stride:
+        return np.tile(spread_frames(request.video_length, request.num_frames), (len(starts), 1))
+    return _strided(starts, request, stride)
 
 
 def _strided(starts: np.ndarray, request: ClipRequest, stride: int) -> Indices:

@@ -5,7 +5,8 @@ from typing import IO
 
 from av.video.stream import VideoStream
 
-_TRANSPORT_PACKET_SIZES = (188, 192, 204)
+_TRANSPORT_SYNC_BYTE = 0x47
+_TRANSPORT_PACKETS = {188: 0, 192: 4, 204: 0}  # each size, and the place of its sync byte
 _UNKNOWN_RIFF_SIZE = 2**32 - 1
 
 
@@ -20,9 +21,17 @@ def is_truncated(file: IO[bytes], format_name: str, stream: VideoStream) -> bool
             return _matroska_end(file) > size
         if format_name == "avi":
             return _riff_end(file) > size
-        return format_name == "mpegts" and all(size % packet_size for packet_size in _TRANSPORT_PACKET_SIZES)
+        return format_name == "mpegts" and not _ends_with_whole_transport_packets(file, size)
     finally:
         file.seek(position)
+
+
+def _ends_with_whole_transport_packets(file: IO[bytes], size: int) -> bool:
+    for packet_size, sync_place in _TRANSPORT_PACKETS.items():
+        file.seek(max(size - 3 * packet_size, 0))
+        if set(file.read()[sync_place::packet_size]) == {_TRANSPORT_SYNC_BYTE}:
+            return True
+    return False
 
 
 def _riff_end(file: IO[bytes]) -> int:

@@ -7,3 +7,7 @@ class VideoError(ValueError):
     @classmethod
     def of(cls, name: str, cause: object) -> "VideoError":
         return cls(f"Cannot read video {name}: {cause}.")
+
+
+class UnplayableError(Exception):
+    """The cause alone, from code that does not know the video's name. It reaches the user as a `VideoError`."""

@@ -92,7 +92,6 @@ def test_without_the_file_the_error_says_what_to_do(mirror, video, monkeypatch):
     Path(FILE).write_bytes(content)
     hf_video(*error.partition("run: hf-video ")[2].split())
     assert hf_video("classify", video, "--json").json()[0]["predictions"][0]["label"] in label_names("kinetics-400")
-    monkeypatch.delenv("HF_VIDEO_MIRROR")
     assert "hf-video convert CSWinTT.pth" in hf_video("track", video, "--box", "9,9,9,9", status=1).err
     assert f"Did you mean {NAME}?" in hf_video("classify", video, "--model", "video-swin-tiny-k40", status=1).err
 

@@ -8,11 +8,11 @@ from torch.nn import functional
 from transformers.activations import ACT2FN
 
 from hf_video_models import use_fast_mode
-from hf_video_models.models.common import precision
-from hf_video_models.models.common.int8_linear import Int8Linear
-from hf_video_models.models.common.layers import Mlp, drop_path
-from hf_video_models.models.common.linear import Linear, linear
-from hf_video_models.models.common.token_merging import merge_places
+from hf_video_models.models.base import precision
+from hf_video_models.models.layers.int8_linear import Int8Linear
+from hf_video_models.models.layers.layers import Mlp, drop_path
+from hf_video_models.models.layers.linear import Linear, linear
+from hf_video_models.models.layers.token_merging import merge_places
 from tests.support.tiny import tiny_inputs, tiny_labels, tiny_model
 
 

@@ -12,7 +12,7 @@ from hf_video_models import (
     SelfDetrVideoProcessor,
     attention_diversity,
 )
-from hf_video_models.models.common.feature_files import Features
+from hf_video_models.models.base.feature_files import Features
 from hf_video_models.models.self_detr.feature_windows import FeatureTrack
 from hf_video_models.models.self_detr.modeling_self_detr import DetectorOutput
 from hf_video_models.models.self_detr.self_feedback import feedback_losses

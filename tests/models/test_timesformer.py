@@ -3,7 +3,7 @@ import torch
 from transformers import AutoModelForVideoClassification, TimesformerConfig, TimesformerForVideoClassification
 
 from hf_video_models import TimeSformerConfig, TimeSformerForVideoClassification, convert_checkpoint
-from hf_video_models.models.common.encoder_output import Recorder
+from hf_video_models.models.base.encoder_output import Recorder
 from hf_video_models.models.timesformer.configuration_timesformer import ATTENTION_SCHEMES
 from tests.support.tiny import tiny_model
 

@@ -6,7 +6,7 @@ from torchvision.models.video.swin_transformer import SwinTransformer3d
 from transformers import AutoBackbone, AutoModelForVideoClassification
 
 from hf_video_models import VideoSwinBackbone, VideoSwinConfig, VideoSwinForVideoClassification, convert_checkpoint
-from hf_video_models.models.common.encoder_output import Recorder
+from hf_video_models.models.base.encoder_output import Recorder
 from hf_video_models.models.video_swin import modeling_video_swin
 from hf_video_models.models.video_swin.swin_windows import merge_windows, split_windows, window_layout
 from tests.support.tiny import tiny_config, tiny_model

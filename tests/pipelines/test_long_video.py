@@ -10,7 +10,7 @@ import torch
 from transformers import pipeline
 
 from hf_video_models import VideoReader
-from hf_video_models.models.common.feature_files import as_features
+from hf_video_models.models.base.feature_files import as_features
 from hf_video_models.pipelines import feature_store
 from hf_video_models.video.display import Display
 from tests.support.commands import hf_video
@@ -21,7 +21,7 @@ from tests.support.videos import numbered_frames, write_encoded
 @pytest.mark.parametrize("model_type", CLASSIFIER_TYPES)
 def test_features_are_the_pooled_clips_and_each_frame_is_decoded_once(model_type, tiny, video, monkeypatch):
     extract, shown, show = pipeline("video-feature-extraction", model=tiny(model_type)), [], Display.show
-    monkeypatch.setattr(Display, "show", lambda self, frame: shown.append(frame.pts) or show(self, frame))
+    monkeypatch.setattr(Display, "show", lambda self, frame, *rest: shown.append(frame.pts) or show(self, frame, *rest))
     found = extract(video, step_seconds=0.16)
     assert len(shown) == len(set(shown))
     assert found["timestamps"][:12].tolist() == pytest.approx([0.08 + 0.16 * step for step in range(12)])

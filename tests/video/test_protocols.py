@@ -10,7 +10,7 @@ from torchvision.models.video import Swin3D_T_Weights
 
 from hf_video_models import MTVVideoProcessor, TimeSformerVideoProcessor, VideoReader, VideoSwinVideoProcessor
 from hf_video_models.checkpoints.video_swin_layouts import TORCHVISION_SETTINGS
-from hf_video_models.models.common.clip_processor import clip_indices
+from hf_video_models.models.base.clip_processor import clip_indices
 from hf_video_models.video.conventions import CONVENTIONS
 from hf_video_models.video.resizing import resize_like_opencv
 from tests.support.videos import numbered_frames, numbers_of
@@ -65,7 +65,7 @@ def test_frames_within_a_clip():
 
 @given(
     st.integers(1, 3000), st.floats(1, 240), st.integers(1, 40), st.integers(1, 40), st.integers(1, 6),
-    st.sampled_from(sorted(CONVENTIONS)), st.sampled_from(["single", "paper"]),
+    st.sampled_from(sorted(CONVENTIONS)), st.sampled_from(["spread", "single", "paper"]),
     st.sampled_from(["strided", "segments"]), st.booleans(),
 )  # fmt: skip
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
@@ -83,9 +83,8 @@ def test_sampling_stays_in_range_and_in_order(
     indices = clip_indices(blank(length, fps), chosen, np.random.default_rng(0) if training else None)
     assert indices.shape == (1 if training else clips, frames)
     assert 0 <= indices.min() <= indices.max() < length
-    may_loop = (
-        CONVENTIONS[convention].loops and sampling == "strided" and length < frames * stride * max(1, round(fps / 30))
-    )
+    is_authors = protocol == "paper" and sampling == "strided" and not training
+    may_loop = is_authors and CONVENTIONS[convention].loops and length < frames * stride * max(1, round(fps / 30))
     assert may_loop or (np.diff(indices) >= 0).all()
 
 

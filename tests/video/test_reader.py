@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from hf_video_models import VideoError, VideoReader
-from hf_video_models.video import container_frames
+from hf_video_models.video import frame_index
+from hf_video_models.video.decoder import Decoder
 from tests.support.shared import SHARED, needs_shared, shared_module
 from tests.support.videos import COLOURS, numbered_frames, numbers_of, write_encoded
 
@@ -77,7 +78,7 @@ def test_seeking_equals_decoding_in_order(name, tmp_path):
 @pytest.mark.parametrize("options", [None, OPEN_GOP])
 def test_a_long_mp4_is_indexed_from_its_header(options, tmp_path, monkeypatch):
     path = write_encoded(tmp_path / "long.mp4", numbered_frames(2100), options=options)
-    monkeypatch.delattr(container_frames, "scan_packets")
+    monkeypatch.delattr(frame_index, "scan_packets")
     reader = VideoReader(path)
     assert (len(reader), reader.duration_seconds) == (2100, pytest.approx(84))
     for index in (2099, *range(1030, 1000, -1), 0):
@@ -86,9 +87,9 @@ def test_a_long_mp4_is_indexed_from_its_header(options, tmp_path, monkeypatch):
 
 def test_only_the_needed_frames_are_decoded(tmp_path, monkeypatch):
     reader = VideoReader(write_encoded(tmp_path / "a.mp4", numbered_frames(600)))
-    decode, fed = reader._source._decode, []
+    decode, fed = Decoder.decode, []
     monkeypatch.setattr(
-        reader._source, "_decode", lambda packets, wanted: decode((fed.append(1) or one for one in packets), wanted)
+        Decoder, "decode", lambda self, packets, *rest: decode(self, (fed.append(1) or one for one in packets), *rest)
     )
     assert numbers_of(reader.frames_at([590, 300])) == [590, 300]
     assert len(fed) < 60
@@ -242,13 +243,13 @@ def test_a_playlist_opens_nothing_else(video, server, tmp_path):
 def test_bad_input_names_its_cause(video, server, tmp_path):
     server.files["cut.mp4"], server.promised["cut.mp4"] = b"x" * 10, 99
     (tmp_path / "mixed").mkdir()
-    for name in ("img_1.png", "flow_1.png"):
+    for name in ("left_1.png", "right_1.png"):
         Image.new("RGB", (8, 8)).save(tmp_path / "mixed" / name)
     causes = [
         ("missing.mp4", "No such file"),
         (tmp_path, "no numbered pictures"),
         (tmp_path / "mixed", "several series"),
-        (f"{server.url}/gone.mp4?key=secret", r"gone\.mp4: HTTP Error 404"),
+        (f"{server.url}/gone.mp4?key=secret", r"gone\.mp4: there is no file at this address \(HTTP 404"),
         (f"{server.url}/cut.mp4", "10 of 99 bytes"),
         (b"", "empty"),
         (io.StringIO(), '"rb"'),

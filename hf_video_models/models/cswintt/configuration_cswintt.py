@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import ResNetConfig
 
-from ..common.base_config import VideoConfig, check_clip_shape, require_heads, require_positive
+from ..base.base_config import VideoConfig, check_clip_shape, require_heads, require_positive
 
 
 class CSWinTTConfig(VideoConfig):

@@ -11,9 +11,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from ..common.attention import Attention, Maps
-from ..common.layers import Table, gather_tokens
-from ..common.linear import Linear
+from ..layers.attention import Attention, Maps
+from ..layers.layers import Table, gather_tokens
+from ..layers.linear import Linear
 from .configuration_cswintt import CSWinTTConfig
 from .cyclic_windows import CyclicWindows, bias_table_length, cyclic_windows
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..common.geometry import geometry_table
+from ..layers.geometry import geometry_table
 
 
 @dataclass(frozen=True)

@@ -6,31 +6,56 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from ..common.linear import suits_onednn
+from ..layers.linear import suits_onednn
+from ..layers.private_operators import falling_back_to
 
 
 def convolve(
     convolution: Any, norm: Any, inputs: torch.Tensor, *, relu: bool, residual: torch.Tensor | None = None
 ) -> torch.Tensor:
     """A convolution and a batch norm on its running statistics, then the residual, then ReLU."""
-    if hasattr(convolution, "_hf_hook"):  # offloaded weights exist only during a call
-        outputs = norm(convolution(inputs))
-    else:
-        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-        bias = norm.bias - scale * (norm.running_mean - (0 if convolution.bias is None else convolution.bias))
-        weight = convolution.weight * scale[:, None, None, None]
-        if suits_onednn(inputs, weight) and not torch.is_grad_enabled():
-            geometry = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
-            if residual is None:
-                operation = "relu" if relu else "none"
-                return torch.ops.mkldnn._convolution_pointwise(inputs, weight, bias, *geometry, operation, [], "")
-            return torch.ops.mkldnn._convolution_pointwise.binary(
-                inputs, residual, weight, bias, *geometry, "add", None, "relu" if relu else None, [], None
-            )
-        outputs = functional.conv2d(inputs, weight, bias, convolution.stride, convolution.padding)
+    if hasattr(convolution, "_hf_hook") or hasattr(convolution, "base_layer"):  # offloaded, or under an adapter
+        return _finished(norm(convolution(inputs)), relu, residual)
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    bias = norm.bias - scale * (norm.running_mean - (0 if convolution.bias is None else convolution.bias))
+    weight = convolution.weight * scale[:, None, None, None]
+    run = _fused_convolution if suits_onednn(inputs, weight) and not torch.is_grad_enabled() else _plain_convolution
+    return run(convolution, inputs, weight, bias, relu, residual)
+
+
+def _finished(outputs: torch.Tensor, relu: bool, residual: torch.Tensor | None) -> torch.Tensor:
     if residual is not None:
         outputs = outputs + residual
     return outputs.relu() if relu else outputs
+
+
+def _plain_convolution(
+    layer: Any,
+    inputs: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor,
+    relu: bool,
+    residual: torch.Tensor | None,
+) -> torch.Tensor:
+    return _finished(functional.conv2d(inputs, weight, bias, layer.stride, layer.padding), relu, residual)
+
+
+@falling_back_to(_plain_convolution)
+def _fused_convolution(
+    layer: Any,
+    inputs: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor,
+    relu: bool,
+    residual: torch.Tensor | None,
+) -> torch.Tensor:
+    operator, geometry = (
+        torch.ops.mkldnn._convolution_pointwise,
+        (layer.padding, layer.stride, layer.dilation, layer.groups),
+    )
+    if residual is None:
+        return operator(inputs, weight, bias, *geometry, "relu" if relu else "none", [], "")
+    return operator.binary(inputs, residual, weight, bias, *geometry, "add", None, "relu" if relu else None, [], None)
 
 
 def resnet_features(resnet: Any, crops: torch.Tensor) -> torch.Tensor:

@@ -11,11 +11,11 @@ from transformers import ResNetModel
 from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.utils import ModelOutput, can_return_tuple
 
-from ..common.attention import Maps
-from ..common.encoder_output import ClipEncoderOutput, Recorder, Tensors
-from ..common.layers import Mlp, Perceptron, Table
-from ..common.linear import Linear, is_plain
-from ..common.pretrained import VideoPreTrainedModel
+from ..base.encoder_output import ClipEncoderOutput, Recorder, Tensors
+from ..base.pretrained import VideoPreTrainedModel
+from ..layers.attention import Maps
+from ..layers.layers import Mlp, Perceptron, Table
+from ..layers.linear import Linear, is_plain
 from .configuration_cswintt import CSWinTTConfig
 from .cyclic_attention import CyclicWindowAttention, HeadGroup, HeadPlanner
 from .frozen_resnet import convolve, freeze_norms, resnet_features
@@ -94,7 +94,9 @@ class CSWinTTDecoderLayer(GradientCheckpointingLayer):
         query = self.query(state).unflatten(-1, (self.num_heads, -1))
         query = query * query.shape[-1] ** -0.5
         if is_plain(self.key):
-            scores = torch.einsum("bhd,hdc->bhc", query, self.key.weight.unflatten(0, (self.num_heads, -1))) @ tokens.mT
+            scores = torch.einsum(
+                "bhd,hdc->bhc", query, self.key.weight.unflatten(0, (self.num_heads, -1))
+            ) @ tokens.transpose(1, 2)
         else:
             scores = torch.einsum("bhd,bnhd->bhn", query, self.key(tokens).unflatten(-1, (self.num_heads, -1)))
         if is_real is not None:

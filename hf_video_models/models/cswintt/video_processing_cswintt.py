@@ -10,10 +10,10 @@ from transformers import BatchFeature
 
 from ...video.picture_frames import as_frame
 from ...video.reader import opened
-from ..common.base_config import require_positive
-from ..common.base_processor import VideoProcessor
-from ..common.clip_processor import normalise
-from ..common.clip_settings import per_channel
+from ..base.base_config import require_positive
+from ..base.base_processor import VideoProcessor
+from ..base.clip_processor import normalise
+from ..base.clip_settings import per_channel
 from .target_crops import Box, Crop, checked_box, clip_box, with_inertia
 from .tracking_state import TrackingState
 
@@ -27,6 +27,7 @@ class TrackerSettings:
             confidence is above the threshold. The authors use 25 frames for GOT-10k and TrackingNet.
         size_inertia: the share of the previous width and height that a new box keeps. The authors keep none;
             it stops a weak model's box from growing or shrinking away.
+        source_fps: the frame rate of frame folders, arrays and lists of pictures, which state none. By default 30.
     """
 
     template_size: int = 128
@@ -36,6 +37,7 @@ class TrackerSettings:
     update_interval: int = 200
     update_threshold: float = 0.5
     size_inertia: float = 0.0
+    source_fps: float | None = None
     image_mean: list[float] = field(default_factory=lambda: [0.485, 0.456, 0.406])
     image_std: list[float] = field(default_factory=lambda: [0.229, 0.224, 0.225])
 
@@ -112,7 +114,7 @@ class CSWinTTVideoProcessor(VideoProcessor):
         end_seconds: float | None = None,
     ) -> Iterator[tuple[torch.Tensor, list[dict[str, Any]]]]:
         """Each frame with its results, one per object. `box` lies in the first frame used."""
-        with opened(video) as reader:
+        with opened(video, self.source_fps) as reader:
             part = reader.frames_between(start_seconds, end_seconds, start_frame)
             state = None
             for index, frame in zip(part, reader.stream(part), strict=True):

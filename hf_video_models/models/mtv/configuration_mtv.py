@@ -3,8 +3,8 @@
 from dataclasses import field
 from typing import Any
 
-from ..common.base_config import ClassifierConfig, require_choice, require_heads, require_positive
-from ..common.token_merging import check_share
+from ..base.base_config import ClassifierConfig, require_choice, require_heads, require_positive
+from ..layers.token_merging import check_share
 
 Grid = tuple[int, int, int]
 

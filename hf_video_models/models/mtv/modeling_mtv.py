@@ -11,12 +11,12 @@ from torch import nn
 from torch.nn import functional
 from transformers.utils import can_return_tuple
 
-from ..common.classification import VideoClassifier, classification_loss, merge_views
-from ..common.encoder_output import ClipEncoderOutput, Recorder, checked_clips
-from ..common.layers import Table, TransformerLayer, TubeletEmbedding, resize_grid, resize_positions, rising_rates
-from ..common.linear import Linear
-from ..common.pretrained import VideoPreTrainedModel
-from ..common.token_merging import merge_places
+from ..base.classification import VideoClassifier, classification_loss, merge_views
+from ..base.encoder_output import ClipEncoderOutput, Recorder, checked_clips
+from ..base.pretrained import VideoPreTrainedModel
+from ..layers.layers import Table, TransformerLayer, TubeletEmbedding, resize_grid, resize_positions, rising_rates
+from ..layers.linear import Linear
+from ..layers.token_merging import merge_places
 from .configuration_mtv import Grid, MTVConfig
 from .video_processing_mtv import MTVVideoProcessor
 from .view_fusion import CrossViewFusion, MlpFusion, bottleneck_projections
@@ -249,10 +249,13 @@ class MTVForVideoClassification(MTVPreTrainedModel, VideoClassifier):
         self.classifier = Linear(config.pooled_size, sum(config.head_sizes or [config.num_labels]), start="zeros")
         self.post_init()
 
-    def score(self, view_logits: torch.Tensor, labels: torch.Tensor | None) -> dict[str, Any]:
+    def score(
+        self, view_logits: torch.Tensor, labels: torch.Tensor | None, is_real: torch.Tensor | None
+    ) -> dict[str, Any]:
         if self.config.head_sizes is None:
-            return super().score(view_logits, labels)
-        nouns, verbs = (merge_views(head, self.config) for head in view_logits.split(self.config.head_sizes, dim=-1))
+            return super().score(view_logits, labels, is_real)
+        heads = view_logits.split(self.config.head_sizes, dim=-1)
+        nouns, verbs = (merge_views(head, self.config, is_real) for head in heads)
         pairs = (nouns.log_softmax(-1)[:, :, None] + verbs.log_softmax(-1)[:, None]).flatten(1)
         loss = None
         if labels is not None:

@@ -1,6 +1,6 @@
 """MTV's preprocessing."""
 
-from ..common.clip_processor import ClipProcessor
+from ..base.clip_processor import ClipProcessor
 
 
 class MTVVideoProcessor(ClipProcessor):

@@ -7,9 +7,9 @@ from einops import rearrange
 from torch import nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from ..common.attention import Attention, Maps
-from ..common.layers import drop_path, rising_rates
-from ..common.linear import Linear
+from ..layers.attention import Attention, Maps
+from ..layers.layers import drop_path, rising_rates
+from ..layers.linear import Linear
 from .configuration_mtv import Grid, MTVConfig
 
 

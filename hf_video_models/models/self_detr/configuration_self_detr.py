@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..base.base_config import VideoConfig, require_choice, require_heads, require_positive
 from ..classifiers import CLIP_ENCODERS
-from ..common.base_config import VideoConfig, require_choice, require_heads, require_positive
 
 INPUT_NORM_GROUPS = 32
 
@@ -24,6 +24,7 @@ class SelfDetrConfig(VideoConfig):
     """
 
     model_type = "self_detr"
+    lora_targets = ("query", "value", "classifier")
 
     backbone_config: Any = None
     feature_size: int = 2048

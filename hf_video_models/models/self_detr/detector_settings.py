@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..common.base_config import require_choice, require_positive
-from ..common.clip_settings import ClipSettings
+from ..base.base_config import require_choice, require_positive
+from ..base.clip_settings import ClipSettings
 
 
 @dataclass

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..common.feature_files import Features
+from ..base.feature_files import Features
 from .detector_settings import DetectorSettings
 
 
@@ -14,7 +14,7 @@ class FeatureTrack:
     def __init__(self, features: Features, settings: DetectorSettings) -> None:
         assert features.timestamps is not None and features.duration_seconds is not None
         self.duration_seconds = features.duration_seconds
-        self.values, times = features.values, features.timestamps.double().numpy()
+        self.values, times = features.values, features.timestamps.cpu().double().numpy()
         first_gap, last_gap = np.diff(times)[[0, -1]] if len(times) > 1 else [2 * times[0] or self.duration_seconds] * 2
         self._times = np.concatenate([[times[0] - first_gap], times, [times[-1] + last_gap]])
         self._positions = np.arange(len(self._times)) - 0.5

@@ -10,12 +10,12 @@ from transformers import initialization
 from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.utils import ModelOutput, can_return_tuple
 
+from ..base.encoder_output import Recorder, Tensors, pooled_features
+from ..base.pretrained import VideoPreTrainedModel
 from ..classifiers import CLIP_ENCODERS
-from ..common.attention import Attention, Maps, padding_bias
-from ..common.encoder_output import Recorder, Tensors, pooled_features
-from ..common.layers import Perceptron, Table
-from ..common.linear import Linear
-from ..common.pretrained import VideoPreTrainedModel
+from ..layers.attention import Attention, Maps, padding_bias
+from ..layers.layers import Perceptron, Table
+from ..layers.linear import Linear
 from .configuration_self_detr import INPUT_NORM_GROUPS, SelfDetrConfig
 from .segment_matching import Target
 from .self_feedback import feedback_losses
@@ -223,7 +223,9 @@ class SelfDetrModel(SelfDetrPreTrainedModel):
         """
         recorder = Recorder(self.config, output_hidden_states, output_attentions)
         wants_maps, width = recorder.attentions is not None, self.config.hidden_size
-        memory = self.input_norm(self.projection(self._features(features, pixel_values)).mT).mT
+        memory = self.input_norm(self.projection(self._features(features, pixel_values)).transpose(1, 2)).transpose(
+            1, 2
+        )
         steps = (torch.ones_like(memory[..., 0]) if attention_mask is None else attention_mask).float().cumsum(1)
         position = sine_code(steps / (steps[:, -1:] + 1e-6), width, memory.dtype)
         bias = None if attention_mask is None else padding_bias(attention_mask)
@@ -292,14 +294,20 @@ class SelfDetrForTemporalActionDetection(SelfDetrPreTrainedModel):
         features: torch.Tensor | None = None,
         attention_mask: torch.Tensor | None = None,
         pixel_values: torch.Tensor | None = None,
-        labels: list[Target] | None = None,
+        labels: list[Target] | torch.Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
     ) -> DetectorOutput:
         """
         Args:
             labels: for each sample, `class_labels` (targets,) and `segments` (targets, 2) like `pred_segments`.
+                Or one tensor (batch, targets, 3) of class, centre and width, padded with a negative class.
         """
+        if isinstance(labels, torch.Tensor):
+            real = (rows[rows[:, 0] >= 0] for rows in labels)
+            labels = [{"class_labels": rows[:, 0], "segments": rows[:, 1:]} for rows in real]
+        elif labels is not None and self.is_replica:
+            raise ValueError("DataParallel cuts a list of labels apart. Pass them as one tensor (batch, targets, 3).")
         config = self.config
         shows_maps = config.output_attentions if output_attentions is None else output_attentions
         has_feedback = labels is not None and bool(config.encoder_feedback_weight or config.decoder_feedback_weight)

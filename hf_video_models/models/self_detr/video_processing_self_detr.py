@@ -10,10 +10,10 @@ import torch
 from transformers import BatchFeature
 
 from ...video.reader import opened
-from ..common.base_processor import VideoProcessor, as_batch
-from ..common.clip_windows import Progress, file_windows
-from ..common.feature_extraction import extract_features, extractor_identity
-from ..common.feature_files import Features, as_features, is_features
+from ..base.base_processor import VideoProcessor, as_batch
+from ..base.clip_windows import Progress, file_windows
+from ..base.feature_extraction import extract_features, extractor_identity
+from ..base.feature_files import Features, as_features, is_features
 from .detector_settings import DetectorSettings
 from .feature_windows import FeatureTrack
 from .window_merging import END, SCORE, START, stitch, suppress
@@ -36,7 +36,7 @@ class SelfDetrVideoProcessor(VideoProcessor):
         else:
             name, steps = "pixel_values", []
             for video in batch:
-                with opened(video) as reader:
+                with opened(video, settings.source_fps) as reader:
                     steps.append(torch.stack([window.views[0] for window in file_windows(reader, settings)]))
         padded = torch.nn.utils.rnn.pad_sequence(steps, batch_first=True)
         mask = torch.arange(padded.shape[1]) < torch.tensor([len(part) for part in steps])[:, None]

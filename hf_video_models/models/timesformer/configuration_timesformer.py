@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..common.base_config import ClassifierConfig, require_choice, require_heads, require_positive
-from ..common.token_merging import check_share
+from ..base.base_config import ClassifierConfig, require_choice, require_heads, require_positive
+from ..layers.token_merging import check_share
 
 # For each scheme: the token groups of the attentions that it adds to a ViT layer, and those of the ViT's own.
 ATTENTION_SCHEMES = {

@@ -13,13 +13,13 @@ from torch import nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.utils import can_return_tuple
 
-from ..common.attention import Maps, SelfAttention
-from ..common.classification import VideoClassifier
-from ..common.encoder_output import ClipEncoderOutput, Recorder, checked_clips
-from ..common.layers import Mlp, Table, drop_path, resize_grid, resize_positions, rising_rates
-from ..common.linear import Linear, is_plain, linear
-from ..common.pretrained import VideoPreTrainedModel
-from ..common.token_merging import merge_places
+from ..base.classification import VideoClassifier
+from ..base.encoder_output import ClipEncoderOutput, Recorder, checked_clips
+from ..base.pretrained import VideoPreTrainedModel
+from ..layers.attention import Maps, SelfAttention
+from ..layers.layers import Mlp, Table, drop_path, resize_grid, resize_positions, rising_rates
+from ..layers.linear import Linear, is_plain, linear
+from ..layers.token_merging import merge_places
 from .configuration_timesformer import ATTENTION_SCHEMES, TimeSformerConfig
 from .token_groups import TokenGroups
 from .video_processing_timesformer import TimeSformerVideoProcessor

@@ -6,7 +6,7 @@ import torch
 from einops import rearrange
 from torch.nn import functional
 
-from ..common.attention import padding_bias
+from ..layers.attention import padding_bias
 
 _PLAIN = "b t y x c"
 # The grid's axes, those that tell groups apart, and those within a group. The axes p, q and r have length 2.

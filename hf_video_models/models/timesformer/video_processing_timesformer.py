@@ -1,6 +1,6 @@
 """TimeSformer's preprocessing."""
 
-from ..common.clip_processor import ClipProcessor
+from ..base.clip_processor import ClipProcessor
 
 
 class TimeSformerVideoProcessor(ClipProcessor):

@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers.backbone_utils import BackboneConfigMixin
 
-from ..common.base_config import ClassifierConfig, require_choice, require_heads, require_positive
+from ..base.base_config import ClassifierConfig, require_choice, require_heads, require_positive
 
 
 class VideoSwinConfig(BackboneConfigMixin, ClassifierConfig):

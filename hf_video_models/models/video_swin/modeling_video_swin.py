@@ -12,10 +12,11 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.modeling_outputs import BackboneOutput
 from transformers.utils import can_return_tuple
 
-from ..common.attention import Maps, SelfAttention
-from ..common.classification import VideoClassifier
-from ..common.encoder_output import ClipEncoderOutput, Recorder, checked_clips
-from ..common.layers import (
+from ..base.classification import VideoClassifier
+from ..base.encoder_output import ClipEncoderOutput, Recorder, checked_clips
+from ..base.pretrained import VideoPreTrainedModel
+from ..layers.attention import Maps, SelfAttention
+from ..layers.layers import (
     CPU_CHUNK_ELEMENTS,
     Mlp,
     Table,
@@ -25,8 +26,7 @@ from ..common.layers import (
     resize_grid,
     rising_rates,
 )
-from ..common.linear import Linear
-from ..common.pretrained import VideoPreTrainedModel
+from ..layers.linear import Linear
 from .configuration_video_swin import VideoSwinConfig
 from .swin_windows import Shape, bias_indices, merge_windows, split_windows, window_layout
 from .video_processing_video_swin import VideoSwinVideoProcessor

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..common.geometry import geometry_table
-from ..common.layers import gather_tokens
+from ..layers.geometry import geometry_table
+from ..layers.layers import gather_tokens
 
 Shape = tuple[int, ...]
 

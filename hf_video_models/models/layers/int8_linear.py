@@ -6,6 +6,12 @@ import torch
 from torch import nn
 
 from .linear import HAS_ONEDNN
+from .private_operators import falling_back_to
+
+
+@falling_back_to(lambda: False)
+def _has_vnni() -> bool:
+    return torch.cpu._is_vnni_supported()
 
 
 class Int8Linear(nn.Module):
@@ -20,7 +26,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         weight = layer.weight.detach().float()
         # Without VNNI, pairs of products are summed in 16 bits, and full-range weights would saturate.
-        largest = 127 if torch.cpu._is_vnni_supported() else 63
+        largest = 127 if _has_vnni() else 63
         self.register_buffer("scale", weight.abs().amax(1).clamp(min=1e-12) / largest)
         self.register_buffer("weight", (weight / self.scale[:, None]).round().to(torch.int8))
         self.register_buffer(
@@ -31,7 +37,7 @@ class Int8Linear(nn.Module):
 
     @staticmethod
     def is_supported() -> bool:
-        return HAS_ONEDNN and hasattr(torch.ops.onednn, "qlinear_pointwise")
+        return HAS_ONEDNN and all(hasattr(torch.ops.onednn, name) for name in ("qlinear_prepack", "qlinear_pointwise"))
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         raise ValueError("An int8 model takes no other weights. Load them first, and choose int8 afterwards.")

@@ -10,6 +10,8 @@ from torch.nn import functional
 from transformers import initialization
 from transformers.activations import ACT2FN
 
+from .private_operators import falling_back_to
+
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
 # Below this many multiply-adds, oneDNN's set-up costs more than it saves.
 _LEAST_WORK = 1 << 22
@@ -27,8 +29,8 @@ def linear(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, activation: str | None = None
 ) -> torch.Tensor:
     if not suits_onednn(inputs, weight):
-        outputs = functional.linear(inputs, weight, bias)
-    elif torch.is_grad_enabled():
+        return _plain_product(inputs, weight, bias, activation)
+    if torch.is_grad_enabled():
         outputs = _OneDnnLinear.apply(inputs, weight, bias, "linear")
     elif activation in _FUSED_ACTIVATIONS:
         return _onednn_product(inputs, weight, bias, activation)
@@ -92,10 +94,23 @@ def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
         and inputs.numel() * len(weight) >= _LEAST_WORK
         and bool(torch.backends.mkldnn.enabled)
         and not torch.is_autocast_enabled("cpu")
-        and not torch._C._are_functorch_transforms_active()
+        and not _may_be_in_a_function_transform()
     )
 
 
+@falling_back_to(lambda: True)
+def _may_be_in_a_function_transform() -> bool:
+    return torch._C._are_functorch_transforms_active()
+
+
+def _plain_product(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, activation: str | None = None
+) -> torch.Tensor:
+    outputs = functional.linear(inputs, weight, bias)
+    return outputs if activation is None else ACT2FN[activation](outputs)
+
+
+@falling_back_to(_plain_product)
 def _onednn_product(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, activation: str | None = None
 ) -> torch.Tensor:

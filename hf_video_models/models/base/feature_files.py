@@ -1,7 +1,8 @@
 """A video's features with their times, in memory and on disk."""
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
-from ...video.download import is_url
+from ...files.download import is_url
+from ...video.damage import Span
 
 FEATURE_SUFFIXES = (".safetensors", ".npy", ".npz", ".pt", ".pth")
 FORMAT_VERSION = "1"
@@ -27,6 +29,7 @@ class Features:
     extractor: str | None = None
     source: str | None = None  # tells whether the video has changed since
     name: str = "The feature array"
+    damage: Sequence[Span] = ()  # the times at which the video was damaged
 
     def between(self, start_seconds: float | None, end_seconds: float | None) -> "Features":
         assert self.timestamps is not None
@@ -41,8 +44,10 @@ class Features:
         assert self.timestamps is not None
         facts = {"duration_seconds": self.duration_seconds, "extractor": self.extractor, "source": self.source}
         metadata = {name: str(value) for name, value in facts.items() if value is not None}
+        metadata |= {"damage": json.dumps(self.damage)} if self.damage else {}
         tensors = {"features": self.values.contiguous(), "timestamps": self.timestamps.contiguous()}
-        save_file(tensors, path, metadata | {"format_version": FORMAT_VERSION})
+        # Through bytes, because safetensors refuses a file name that is not valid text.
+        Path(path).write_bytes(save(tensors, metadata | {"format_version": FORMAT_VERSION}))
 
 
 def is_features(source: Any) -> bool:
@@ -87,17 +92,22 @@ def _read(path: Path) -> tuple[Any, dict[str, str]]:
     return (np.load(path) if suffix == ".npy" else torch.load(path, "cpu", weights_only=True)), {}
 
 
+def _own_copy(array: Any) -> torch.Tensor:
+    """Off any GPU, and off the mapped file, which Windows could otherwise neither replace nor delete."""
+    return torch.as_tensor(array).detach().to("cpu", copy=True)
+
+
 def _checked(content: Any, facts: dict[str, str], name: str) -> Features:
     if int(facts.get("format_version", FORMAT_VERSION)) > int(FORMAT_VERSION):
         raise ValueError("a newer release of hf-video-models wrote it")
     timestamps = None
     if isinstance(content, Mapping):
-        timestamps = None if content.get("timestamps") is None else torch.as_tensor(content["timestamps"]).double()
+        timestamps = None if content.get("timestamps") is None else _own_copy(content["timestamps"]).double()
         keys = [key for key in _ARRAY_NAMES if key in content] or list(content)
         if len(keys) != 1:
             raise ValueError(f'it holds {keys}; name the array "features"')
         content = content[keys[0]]
-    values = torch.as_tensor(content)
+    values = _own_copy(content)
     if values.ndim != 2 or not values.numel():
         raise ValueError(f"expected shape (time, channels), got {tuple(values.shape)}")
     if not values.isfinite().all():
@@ -105,4 +115,5 @@ def _checked(content: Any, facts: dict[str, str], name: str) -> Features:
     if timestamps is not None and (timestamps.shape != values.shape[:1] or not (timestamps.diff() >= 0).all()):
         raise ValueError("it needs one timestamp for each step, in order")
     duration = float(facts["duration_seconds"]) if "duration_seconds" in facts else None
-    return Features(values, timestamps, duration, facts.get("extractor"), facts.get("source"), name)
+    damage = [(float(start), float(end)) for start, end in json.loads(facts.get("damage", "[]"))]
+    return Features(values, timestamps, duration, facts.get("extractor"), facts.get("source"), name, damage)

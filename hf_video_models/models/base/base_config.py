@@ -3,11 +3,12 @@
 import difflib
 from collections.abc import Collection, Iterable
 from dataclasses import fields
-from typing import Any
+from typing import Any, ClassVar
 
 from transformers import PreTrainedConfig
 
-from ...video.limits import MAX_CROP_SIDE, MAX_FRAMES_PER_CLIP, require_within
+from ...files.limits import MAX_CROP_SIDE, MAX_FRAMES_PER_CLIP, require_within
+from .adapters import offer_lora_targets
 
 _SPELLING_LIKENESS = 0.85
 
@@ -25,6 +26,12 @@ def refuse_misspelt(given: Iterable[str], known: Collection[str], kind: str) -> 
     refuse_unknown(
         [name for name in given if difflib.get_close_matches(name, known, 1, _SPELLING_LIKENESS)], known, kind
     )
+
+
+def refuse_idle(given: Collection[str], idle: Iterable[str], purpose: str) -> None:
+    """A setting either acts or is refused."""
+    if found := [name for name in idle if name in given]:
+        raise ValueError(f"{found[0]} has no effect on {purpose}. Leave it out.")
 
 
 def require_like_defaults(settings: Any, values: dict[str, Any] | None = None) -> None:
@@ -83,6 +90,9 @@ class VideoConfig(PreTrainedConfig):
         weights_origin: the Hub ids or the catalogue name that the weights descend from; never a local path.
     """
 
+    # The layers that peft adapts unless told otherwise. With the head among them, an adapter can learn new labels.
+    lora_targets: ClassVar[tuple[str, ...]] = ("qkv", "classifier")
+
     label2id: dict[str, int] | None = None
     initializer_range: float = 0.02
     weights_license: str | None = None
@@ -105,6 +115,10 @@ class VideoConfig(PreTrainedConfig):
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
         """Nothing to do: the model saves this file along with its own."""
+
+    def to_dict(self) -> dict[str, Any]:
+        offer_lora_targets(self.model_type, self.lora_targets)  # peft calls this just before it looks them up
+        return super().to_dict()
 
     def to_diff_dict(self) -> dict[str, Any]:
         """transformers leaves out two numbered labels as its default, which is not ours."""

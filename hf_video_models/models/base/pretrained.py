@@ -3,12 +3,15 @@
 import copy
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import nn
 from transformers import PreTrainedModel
 
+from .adapters import adapter_head_size, base_and_adapter
 from .base_config import VideoConfig
 from .saved_code import SavesOwnCode, code_reference, copy_code, saving_place
 
@@ -31,6 +34,22 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     def __init__(self, config: VideoConfig) -> None:
         config.check()
         super().__init__(config)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self._a_weight().dtype if self.is_replica else super().dtype
+
+    @property
+    def device(self) -> torch.device:
+        return self._a_weight().device if self.is_replica else super().device
+
+    @property
+    def is_replica(self) -> bool:
+        """Whether this is one of `DataParallel`'s copies, which hold their weights as plain attributes."""
+        return getattr(self, "_is_replica", False)
+
+    def _a_weight(self) -> torch.Tensor:
+        return next(module.weight for module in self.modules() if isinstance(module, nn.LayerNorm))
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -67,7 +86,10 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         saved: dict[str, Any] = {}
         if path is not None:
             hub_options = {name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs}
-            saved, _ = cls.config_class.get_config_dict(path, **hub_options)
+            base, adapter = base_and_adapter(path, kwargs.get("adapter_kwargs"), **hub_options)
+            saved, _ = cls.config_class.get_config_dict(base, **hub_options)
+            if adapter is not None:
+                _fit_head_to_adapter(adapter, saved, kwargs)
         if renames := cls.foreign_key_mapping(saved):
             kwargs["key_mapping"] = renames
 
@@ -82,7 +104,9 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         else:
             kwargs["config"] = _updated(given_config, as_saved)
 
-        loaded = super().from_pretrained(path, *args, **kwargs)
+        # A head for new labels starts the same every time, since an adapter stores only its change to the head.
+        with _fixed_seed():
+            loaded = super().from_pretrained(path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         model.config.label2id = {label: index for index, label in model.config.id2label.items()}
         if changes:
@@ -115,6 +139,25 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
             if is_main_process:
                 copy_code(library_class, folder)
             super().save_pretrained(folder, is_main_process, **kwargs)
+
+
+def _fit_head_to_adapter(adapter: Any, saved: dict[str, Any], loading_options: dict[str, Any]) -> None:
+    """An adapter that was trained for other labels brings a head of another size than its base model's."""
+    size = adapter_head_size(adapter)
+    if size is None or size in (len(saved.get("id2label", ())), sum(saved.get("head_sizes") or ())):
+        return
+    loading_options["ignore_mismatched_sizes"] = True
+    if isinstance(config := loading_options.get("config"), VideoConfig):
+        config.num_labels = size
+    elif "id2label" not in loading_options:
+        loading_options["num_labels"] = size
+
+
+@contextmanager
+def _fixed_seed() -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 def _require_grad(layer: nn.Module, inputs: Any, output: torch.Tensor) -> None:

@@ -5,13 +5,11 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers.utils import logging
 
+from ...files.messages import logger
+from ..layers.int8_linear import Int8Linear
+from ..layers.linear import Linear, is_plain
 from .base_config import require_choice
-from .int8_linear import Int8Linear
-from .linear import Linear, is_plain
-
-logger = logging.get_logger("transformers.hf_video_models")
 
 PRECISIONS = ("float32", "bfloat16", "float16", "int8")
 
@@ -19,19 +17,20 @@ _LEAST_INT8_WIDTH = 192  # narrower layers spend more on rounding their input th
 _PROBE_SHAPE = (256, 512)
 
 
-def use_fast_mode(model: Any, precision: str = "float32", *, token_merging: float = 0.0) -> Any:
+def use_fast_mode(model: Any, precision: str = "float32", *, token_merging: float | None = None) -> Any:
     """Change a model, in place, to run faster and less exactly. Warns if the precision is slower on this processor.
 
     Args:
         precision: one of `PRECISIONS`. An int8 model runs on x86 processors, and cannot be trained or saved.
         token_merging: the share of its places that each TimeSformer or MTV layer merges with similar ones.
+            By default it stays as the config has it; 0 turns it off.
     """
     require_choice("precision", precision, PRECISIONS)
-    if token_merging:
-        if not hasattr(model.config, "token_merging"):
-            raise ValueError(f"Token merging is for TimeSformer and MTV, not for {model.config.model_type}.")
+    if token_merging is not None and hasattr(model.config, "token_merging"):
         model.config.token_merging = token_merging
         model.config.check()
+    elif token_merging:
+        raise ValueError(f"Token merging is for TimeSformer and MTV, not for {model.config.model_type}.")
     if precision == "int8" and not (model.device.type == "cpu" and Int8Linear.is_supported()):
         raise ValueError("int8 runs only on x86 processors. Use float16 or bfloat16 here.")
     if precision != "float32" and model.device.type == "cpu" and (ratio := relative_time(precision)) > 1:

@@ -6,6 +6,8 @@ from typing import ParamSpec, TypeVar
 
 import torch
 
+from .private_operators import falling_back_to
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -15,11 +17,20 @@ _SHAPES_KEPT = 64
 def geometry_table(build: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     cached = lru_cache(_SHAPES_KEPT)(build)
 
+    def outside_any_export(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        is_tracing = torch.compiler.is_compiling() or torch.jit.is_tracing()
+        return build(*args, **kwargs) if is_tracing else cached(*args, **kwargs)  # type: ignore[arg-type]
+
+    @falling_back_to(outside_any_export)
+    def as_constant(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with torch.utils._python_dispatch._disable_current_modes():
+            return cached(*args, **kwargs)  # type: ignore[arg-type]
+
     @torch.compiler.assume_constant_result
     @wraps(build)
     def lookup(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         # Cached tensors must be ordinary ones: they outlive an export or an inference_mode block.
-        with torch.inference_mode(False), torch.utils._python_dispatch._disable_current_modes():
-            return cached(*args, **kwargs)  # type: ignore[arg-type]
+        with torch.inference_mode(False):
+            return as_constant(*args, **kwargs)
 
     return lookup

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
-from ...video.prefetch import prefetched
-from ...video.reader import opened
+from ...files.background import prefetched
+from ...video.damage import joined_spans
+from ...video.reader import VideoReader, opened
 from .clip_settings import ClipSettings
 from .clip_windows import Progress, Window, file_windows
 from .encoder_output import pooled_features
@@ -17,7 +18,7 @@ from .feature_files import Features
 
 _FEATURE_SETTINGS = (
     *("num_frames", "frame_stride", "step_seconds", "crop_size", "shortest_edge", "num_crops"),
-    *("image_mean", "image_std", "channel_order", "convention", "protocol"),
+    *("image_mean", "image_std", "channel_order", "convention"),
 )
 _PIXELS_AT_ONCE = {"cpu": 1 << 22}
 _PIXELS_AT_ONCE_ON_ACCELERATORS = 1 << 26
@@ -34,7 +35,10 @@ def weights_identity(model: Any, salt: Any = None) -> str:
 
 def extractor_identity(encoder: Any, settings: ClipSettings) -> str:
     """Changes with the encoder, and with any setting that changes what a feature is."""
-    return weights_identity(encoder, {name: getattr(settings, name) for name in _FEATURE_SETTINGS})
+    protocol = "paper" if settings.protocol == "paper" else "single"  # windows are the same under "spread"
+    return weights_identity(
+        encoder, {name: getattr(settings, name) for name in _FEATURE_SETTINGS} | {"protocol": protocol}
+    )
 
 
 def encode_windows(encoder: Any, windows: Iterator[Window]) -> Iterator[tuple[Window, torch.Tensor]]:
@@ -56,6 +60,7 @@ class FeatureBuffer:
 
     def __init__(self, width: int, so_far: Features | None = None) -> None:
         self._values = torch.empty(0, width) if so_far is None else so_far.values
+        self._damage = [] if so_far is None else list(so_far.damage)
         self._timestamps: list[float] = (
             [] if so_far is None or so_far.timestamps is None else so_far.timestamps.tolist()
         )
@@ -69,14 +74,15 @@ class FeatureBuffer:
         self._values[len(self)] = pooled.float().mean(0)
         self._timestamps.append(window.timestamp)
 
-    def features(self, duration_seconds: float, **facts: Any) -> Features:
+    def features(self, reader: VideoReader, **facts: Any) -> Features:
+        facts |= {"name": reader.name, "damage": joined_spans(self._damage + reader.damage)}
         timestamps = torch.tensor(self._timestamps, dtype=torch.float64)
-        return Features(self._values[: len(self)].clone(), timestamps, duration_seconds, **facts)
+        return Features(self._values[: len(self)].clone(), timestamps, reader.duration_seconds, **facts)
 
 
 def extract_features(encoder: Any, video: Any, settings: ClipSettings, *, progress: Progress = None) -> Features:
     buffer = FeatureBuffer(encoder.config.pooled_size)
-    with opened(video) as reader:
+    with opened(video, settings.source_fps) as reader:
         for window, pooled in encode_windows(encoder, file_windows(reader, settings, progress=progress)):
             buffer.append(window, pooled)
-        return buffer.features(reader.duration_seconds, name=reader.name)
+        return buffer.features(reader)

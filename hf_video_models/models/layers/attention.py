@@ -50,10 +50,12 @@ class Attention(nn.Module):
         scaling: float,
     ) -> torch.Tensor:
         """From (batch, heads, length, size) to (batch, queries, heads, size)."""
-        # Fused kernels never form the maps.
-        implementation = self.config._attn_implementation if maps is None else "eager"
         bias, mask = bias if isinstance(bias, tuple) else (bias, None)
         learns_bias = bias is not None and bias.requires_grad and torch.is_grad_enabled()
+        # Fused kernels never form the maps. Apple's gives wrong values for transposed views, for values narrower than
+        # the keys and for shared masks (before PyTorch 2.13). The exporter mistakes the layout with a learned bias.
+        is_eager = maps is not None or query.is_mps or (learns_bias and torch.compiler.is_exporting())
+        implementation = "eager" if is_eager else self.config._attn_implementation
         if (
             implementation == "sdpa"
             and learns_bias

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -15,7 +16,8 @@ from ...video.picture_frames import is_picture
 from .base_config import refuse_misspelt, refuse_unknown, require_like_defaults
 from .saved_code import SavesOwnCode, code_reference, copy_code, saving_place
 
-_FILE_METADATA = ("auto_map", "image_processor_type", "video_processor_type", "processor_class")
+_FILE_METADATA = ("auto_map", "image_processor_type", "video_processor_type", "processor_class", "format_version")
+FORMAT_VERSION = 2
 
 
 class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
@@ -51,6 +53,7 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
         # The stock pipeline batches and saves only with an image processor, so this class is both kinds.
         cls = self.library_class()
         return asdict(self.settings()) | {
+            "format_version": FORMAT_VERSION,
             "video_processor_type": cls.__name__,
             "image_processor_type": cls.__name__,
             "auto_map": dict.fromkeys(("AutoVideoProcessor", "AutoImageProcessor"), code_reference(cls)),
@@ -63,7 +66,7 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
         refuse_misspelt(kwargs, names, "processor setting")
         if "_from_pipeline" not in kwargs:
             refuse_unknown(kwargs.keys() & VideosKwargs.__annotations__.keys(), names, "processor setting")
-        settings = {name: value for name, value in saved.items() if name not in _FILE_METADATA}
+        settings = {name: value for name, value in _migrated(saved).items() if name not in _FILE_METADATA}
         processor = cls(**settings | {name: kwargs.pop(name) for name in names if name in kwargs})
         return (processor, kwargs) if kwargs.pop("return_unused_kwargs", False) else processor
 
@@ -75,10 +78,19 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor):
         return [str(Path(save_directory, Path(file).name)) for file in written]
 
 
+def _migrated(saved: dict[str, Any]) -> dict[str, Any]:
+    version = saved.get("format_version", 1)
+    if version > FORMAT_VERSION:
+        raise ValueError("A newer release of hf-video-models saved this processor. Upgrade to load it.")
+    # Version 1 stored its default protocol, which looked only at the middle of a video.
+    return saved | {"protocol": "spread"} if version == 1 and saved.get("protocol") == "single" else saved
+
+
 def as_batch(videos: Any) -> list[Any]:
-    """A list of pictures is one video; any other list, or an array of five axes, is a batch."""
+    """A list of pictures is one video; any other sequence, or an array of five axes, is a batch."""
     if isinstance(videos, np.ndarray | torch.Tensor):
         return list(videos) if videos.ndim == 5 else [videos]
-    if isinstance(videos, list | tuple) and videos and not is_picture(videos[0]):
+    is_sequence = isinstance(videos, Sequence) and not isinstance(videos, str | bytes | bytearray | memoryview)
+    if is_sequence and len(videos) and not is_picture(videos[0]):
         return list(videos)
     return [videos]

@@ -7,8 +7,8 @@ import torch
 from transformers import PreTrainedConfig
 from transformers.utils import ModelOutput
 
-from .attention import Maps
-from .layers import CPU_CHUNK_ELEMENTS
+from ..layers.attention import Maps
+from ..layers.layers import CPU_CHUNK_ELEMENTS
 
 Tensors = tuple[torch.Tensor, ...]
 

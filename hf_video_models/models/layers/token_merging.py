@@ -14,7 +14,7 @@ def merge_places(tokens: torch.Tensor, sizes: torch.Tensor | None, share: float)
     tubes = tokens.transpose(1, 2).flatten(2)
     # Of the even places, those most like an odd one join it.
     directions = functional.normalize(tubes - tubes.mean(1, keepdim=True), dim=-1)
-    likeness, partners = (directions[:, ::2] @ directions[:, 1::2].mT).max(-1)
+    likeness, partners = (directions[:, ::2] @ directions[:, 1::2].transpose(1, 2)).max(-1)
     order = likeness.argsort(dim=-1, descending=True, stable=True)
     kept = torch.arange(order.shape[1] - count, device=tokens.device).expand(batch, -1)
     new_places = torch.empty_like(sizes, dtype=torch.long)

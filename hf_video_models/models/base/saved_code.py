@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ...video.outputs import CODE_MARK, staged_model_folder
+from ...files.outputs import CODE_MARK, staged_model_folder
 
 # transformers follows only `from .file import name`, so folders are dropped from every relative import.
 _RELATIVE_IMPORT = re.compile(r"^(\s*)from (\.+)((?:\w+\.)*)(\w+) import", re.MULTILINE)

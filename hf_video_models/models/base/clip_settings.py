@@ -3,9 +3,16 @@
 import math
 from dataclasses import dataclass, field
 
-from ...video.conventions import CONVENTIONS
-from ...video.limits import MAX_PIXELS_PER_VIDEO, MAX_VIEWS, require_within
+from ...files.limits import MAX_PIXELS_PER_VIDEO, MAX_VIEWS, require_within
+from ...video.conventions import CONVENTIONS, Convention
 from .base_config import check_clip_shape, height_and_width, require_choice, require_positive
+
+# They say where a video's clips lie, which sliding windows decide for themselves.
+WHOLE_VIDEO_SETTINGS = ("sampling", "num_clips", "paper_clips")
+
+_SECONDS_PER_CLIP = 10
+_GRACE_SECONDS = 0.5  # Kinetics' clips last a little over 10 seconds
+_MOST_SPREAD_CLIPS = 16
 
 
 @dataclass
@@ -15,11 +22,12 @@ class ClipSettings:
         sampling: `"strided"` takes every `frame_stride`-th frame; `"segments"` one from each part of the video.
         shortest_edge: the short side after resizing. By default it follows from `crop_size` and the protocol.
         convention: whose rules place clips and crops and round sizes and pixels; see `video/conventions.py`.
-        protocol: `"single"` is one clip from the middle; `"paper"` is the authors' test protocol, with
-            `paper_clips` times `paper_crops` views.
+        protocol: `"spread"` takes a clip for about each 10 seconds, up to 16 clips; `"single"` one clip from the
+            middle; `"paper"` is the authors' test protocol, with `paper_clips` times `paper_crops` views.
         num_clips, num_crops: override the protocol's counts.
         step_seconds: from one sliding window to the next, for features and timelines. By default a clip's length.
         start_seconds, end_seconds: use only this part of each video.
+        source_fps: the frame rate of frame folders, arrays and lists of pictures, which state none. By default 30.
     """
 
     num_frames: int = 8
@@ -31,7 +39,7 @@ class ClipSettings:
     image_std: list[float] = field(default_factory=lambda: [0.229, 0.224, 0.225])
     channel_order: str = "rgb"
     convention: str = "video_swin"
-    protocol: str = "single"
+    protocol: str = "spread"
     paper_clips: int = 4
     paper_crops: int = 3
     num_clips: int | None = None
@@ -39,6 +47,7 @@ class ClipSettings:
     step_seconds: float | None = None
     start_seconds: float | None = None
     end_seconds: float | None = None
+    source_fps: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("num_frames", "frame_stride", "paper_clips", "num_clips", "shortest_edge"):
@@ -47,14 +56,15 @@ class ClipSettings:
         require_choice("sampling", self.sampling, ("strided", "segments"))
         require_choice("channel_order", self.channel_order, ("rgb", "bgr"))
         require_choice("convention", self.convention, CONVENTIONS)
-        require_choice("protocol", self.protocol, ("single", "paper"))
+        require_choice("protocol", self.protocol, ("spread", "single", "paper"))
         require_choice("paper_crops", self.paper_crops, (1, 3))
         require_choice("num_crops", 1 if self.num_crops is None else self.num_crops, (1, 3))
-        if self.step_seconds is not None and not self.step_seconds > 0:
-            raise ValueError(f"step_seconds must be positive, got {self.step_seconds}.")
+        for name in ("step_seconds", "source_fps"):
+            if getattr(self, name) is not None and not 0 < getattr(self, name) < math.inf:
+                raise ValueError(f"{name} must be positive, got {getattr(self, name)}.")
         if min(self.crop) > (self.shortest_edge or min(self.crop)):
             raise ValueError(f"shortest_edge {self.shortest_edge} is smaller than crop_size {self.crop_size}.")
-        num_views = math.prod(self.views)
+        num_views = self.clips_for(0) * self.crops_per_clip
         check_clip_shape(self.num_frames, max(*self.crop, self.shortest_edge or 0))
         require_within("The number of views", num_views, MAX_VIEWS)
         require_within(
@@ -76,10 +86,19 @@ class ClipSettings:
         return self.num_frames * self.frame_stride / 30 / 4
 
     @property
-    def views(self) -> tuple[int, int]:
-        """(clips, crops)"""
-        clips, crops = (self.paper_clips, self.paper_crops) if self.protocol == "paper" else (1, 1)
-        return self.num_clips or clips, self.num_crops or crops
+    def rules(self) -> Convention:
+        return CONVENTIONS[self.convention]
+
+    @property
+    def crops_per_clip(self) -> int:
+        return self.num_crops or (self.paper_crops if self.protocol == "paper" else 1)
+
+    def clips_for(self, seconds: float) -> int:
+        """How many clips a video of this length gets."""
+        if self.num_clips or self.protocol != "spread":
+            return self.num_clips or (self.paper_clips if self.protocol == "paper" else 1)
+        affordable = MAX_PIXELS_PER_VIDEO // (self.crops_per_clip * self.num_frames * math.prod(self.crop))
+        return max(1, min(math.ceil((seconds - _GRACE_SECONDS) / _SECONDS_PER_CLIP), _MOST_SPREAD_CLIPS, affordable))
 
 
 def per_channel(values: float | list[float]) -> list[float]:

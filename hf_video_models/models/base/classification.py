@@ -1,6 +1,5 @@
 """The classification head, the merging of test views, and the losses."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .base_config import ClassifierConfig
 from .encoder_output import Tensors, pooled_features
 from .pretrained import VideoPreTrainedModel
+from .view_batches import real_views
 
 
 @dataclass
@@ -40,18 +40,30 @@ class VideoClassifier(VideoPreTrainedModel):
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
         features: torch.Tensor | None = None,
+        view_counts: torch.Tensor | None = None,
+        **text_inputs: None,
     ) -> VideoClassifierOutput:
         """
         Args:
             pixel_values: (batch, frames, channels, height, width), or (batch, views, frames, ...).
             labels: class indices (batch,); or (batch, labels), as probabilities or, for a multi-label model, flags.
             features: instead of pixels, what the base model pooled from them: (batch, views, width).
+            view_counts: (batch,), where videos have different numbers of views. Further views are padding. Without
+                an axis for views, `pixel_values` then holds the views of all videos, one video after another.
+            text_inputs: peft's classification wrapper passes `input_ids` and the like, all None.
         """
+        if unknown := [name for name, value in text_inputs.items() if value is not None]:
+            raise TypeError(f"A video classifier takes no {unknown[0]}.")
         if pixel_values is None:
             if features is None:
                 raise ValueError("Pass pixel_values, as the model's video processor makes them.")
-            return VideoClassifierOutput(**self.classify(features.to(self.dtype), labels))
-        clips = pixel_values.flatten(0, 1) if pixel_values.ndim == 6 else pixel_values
+            is_real = None if view_counts is None else real_views(view_counts, features.shape[1])
+            return VideoClassifierOutput(**self.classify(features.to(self.dtype), labels, is_real))
+        has_views = pixel_values.ndim == 6
+        is_real = None if view_counts is None else real_views(view_counts, pixel_values.shape[1] if has_views else None)
+        clips = pixel_values
+        if has_views:
+            clips = pixel_values.flatten(0, 1) if is_real is None else pixel_values[is_real]
         wishes = (
             output_hidden_states,
             output_attentions,
@@ -64,28 +76,41 @@ class VideoClassifier(VideoPreTrainedModel):
             extras: dict[str, Any] = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         else:
             pooled, extras = pooled_features(self.base_model, clips), {}
-        return VideoClassifierOutput(
-            **self.classify(pooled.unflatten(0, (pixel_values.shape[0], -1)), labels), **extras
-        )
+        if is_real is None:
+            by_video = pooled.unflatten(0, (pixel_values.shape[0], -1))
+        else:
+            by_video = pooled.new_zeros(*is_real.shape, pooled.shape[-1]).index_put((is_real,), pooled)
+        return VideoClassifierOutput(**self.classify(by_video, labels, is_real), **extras)
 
-    def classify(self, pooled: torch.Tensor, labels: torch.Tensor | None = None) -> dict[str, Any]:
+    def classify(
+        self, pooled: torch.Tensor, labels: torch.Tensor | None = None, is_real: torch.Tensor | None = None
+    ) -> dict[str, Any]:
         """The output's `logits` and `loss`, from pooled features (batch, views, width)."""
         logits = self.classifier(functional.dropout(pooled, self.config.classifier_dropout, self.training))
-        return self.score(logits, labels)
+        return self.score(logits, labels, is_real)
 
-    def score(self, view_logits: torch.Tensor, labels: torch.Tensor | None) -> dict[str, Any]:
-        logits = merge_views(view_logits, self.config)
+    def score(
+        self, view_logits: torch.Tensor, labels: torch.Tensor | None, is_real: torch.Tensor | None
+    ) -> dict[str, Any]:
+        logits = merge_views(view_logits, self.config, is_real)
         return {"logits": logits, "loss": None if labels is None else classification_loss(logits, labels, self.config)}
 
 
-def merge_views(logits: torch.Tensor, config: ClassifierConfig) -> torch.Tensor:
-    """From (batch, views, labels) to logits whose softmax, or sigmoid, is the merged score."""
-    num_views = logits.shape[1]
-    if num_views == 1 or config.view_merging == "logits" or _is_regression(config):
-        return logits.mean(1)
+def merge_views(logits: torch.Tensor, config: ClassifierConfig, is_real: torch.Tensor | None = None) -> torch.Tensor:
+    """From (batch, views, labels) to logits whose softmax, or sigmoid, is the merged score of the real views."""
+    if logits.shape[1] == 1:
+        return logits[:, 0]
+    shares = torch.ones_like(logits[..., :1]) if is_real is None else is_real[..., None].to(logits)
+    shares = shares / shares.sum(1, keepdim=True)
+
+    def log_mean(log_scores: torch.Tensor) -> torch.Tensor:
+        return (log_scores + shares.log()).logsumexp(1)
+
+    if config.view_merging == "logits" or _is_regression(config):
+        return (logits * shares).sum(1)
     if config.problem_type == "multi_label_classification":
-        return functional.logsigmoid(logits).logsumexp(1) - functional.logsigmoid(-logits).logsumexp(1)
-    return logits.log_softmax(-1).logsumexp(1) - math.log(num_views)
+        return log_mean(functional.logsigmoid(logits)) - log_mean(functional.logsigmoid(-logits))
+    return log_mean(logits.log_softmax(-1))
 
 
 def classification_loss(
@@ -94,6 +119,8 @@ def classification_loss(
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     labels = labels.to(logits.device)
     if _is_regression(config):
+        if config.label_smoothing:
+            raise ValueError("label_smoothing is for classes, but this model does regression.")
         return functional.mse_loss(logits, labels.to(logits.dtype).reshape_as(logits))
     if labels.shape == logits.shape:
         labels = labels.to(logits.dtype)
@@ -110,7 +137,8 @@ def classification_loss(
     else:
         labels = labels.flatten().long()
     if config.problem_type == "multi_label_classification":
-        return functional.binary_cross_entropy_with_logits(logits, labels, pos_weight=class_weights)
+        smoothed = labels + config.label_smoothing * (0.5 - labels)
+        return functional.binary_cross_entropy_with_logits(logits, smoothed, pos_weight=class_weights)
     if class_weights is not None and not labels.is_floating_point():
         # With indices, PyTorch divides by the batch's own weights, which cancels them in small batches.
         labels = functional.one_hot(labels, logits.shape[-1]).to(logits.dtype)

@@ -1,0 +1,1 @@
+"""The base classes of our configs, models and processors, the classification head, and saved code."""

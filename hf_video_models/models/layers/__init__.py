@@ -1,0 +1,1 @@
+"""The parts from which the architectures are built: attention, linear layers, MLPs, embeddings, token merging."""

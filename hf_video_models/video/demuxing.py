@@ -1,0 +1,74 @@
+"""Opening a container, and reading the packets of the stream that a player would show."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from ..files.background import stop_if_abandoned
+from ..files.limits import MAX_PICTURE_PIXELS
+from .frame_source import check_picture_size
+from .video_error import UnplayableError
+
+# FFmpeg would otherwise draw text files as terminal art.
+_TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
+_DEFAULT_STREAM_BONUS = 5_000_000  # in pixels, as the ffmpeg command counts it
+_ERRORS_IN_A_ROW = 100
+
+
+def open_container(file: IO[bytes]) -> tuple[InputContainer, VideoStream]:
+    file.seek(0)
+    if not file.read(1):
+        raise UnplayableError("the file is empty")
+    file.seek(0)
+    limit = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+    # With no protocol allowed, a playlist or concat script cannot open other files or addresses.
+    container = av.open(
+        file, "r", options=limit, container_options={"protocol_whitelist": "none"}, metadata_errors="replace"
+    )
+    try:
+        stream = _shown_stream(container)
+        check_picture_size(round(stream.width * max(stream.sample_aspect_ratio or 1, 1)), stream.height)
+    except BaseException:
+        container.close()
+        raise
+    stream.codec_context.options = limit
+    return container, stream
+
+
+def _shown_stream(container: InputContainer) -> VideoStream:
+    """The one marked as the default, else the largest: cameras also store a small preview."""
+    streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+    if not streams or container.format.name in _TEXT_FORMATS:
+        raise UnplayableError("it has no video stream")
+    known = [stream for stream in streams if stream.codec_context is not None]
+    if not known:
+        raise UnplayableError("its video codec is unknown")
+
+    def merit(stream: VideoStream) -> int:
+        pixels = stream.width * stream.height
+        return pixels + (_DEFAULT_STREAM_BONUS if pixels and stream.disposition & Disposition.default else 0)
+
+    return max(known, key=merit)
+
+
+def packets_of(container: InputContainer, *streams: VideoStream) -> Iterator[av.Packet | None]:
+    """The packets from the container's position on, by default of all streams. None marks an unreadable part."""
+    errors = 0
+    while errors < _ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux(*streams):
+                stop_if_abandoned()
+                errors = 0
+                if packet.size:
+                    yield packet
+            return
+        except IndexError:  # PyAV trips at the end of a file in which a new stream appeared
+            return
+        except av.FFmpegError:
+            if not errors:
+                yield None
+            errors += 1
