@@ -77,7 +77,7 @@ def run(data: Any, weight: float, seed: int, steps: int) -> tuple[float, dict[st
         trainer.train()
         score = trainer.evaluate(test)["eval_average_map"]
     batch = VideoCollator(processor, training=False)(test[:64])
-    busiest_first = np.argsort([-len(labels["segments"]) for labels in batch["labels"]], kind="stable")
+    busiest_first = np.argsort(-(batch["labels"][..., 0] >= 0).sum(1).numpy(), kind="stable")
     with torch.no_grad():
         output = model.eval()(batch["features"][busiest_first], output_attentions=True)
     return score, {stack: torch.stack(output[name]).mean(2) for stack, name in STACKS.items()}

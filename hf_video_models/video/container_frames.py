@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import av
 import numpy as np
@@ -48,6 +48,14 @@ class ContainerFrames(FrameSource):
             decoder.close()
 
     def read(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
+        done = 0
+        while done < len(indices):
+            with closing(self._read_until_forked(indices[done:])) as frames:
+                for frame in frames:
+                    done += 1
+                    yield frame
+
+    def _read_until_forked(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
         with self._borrowed() as decoder:
             run = None
             for index in indices.tolist():
@@ -61,6 +69,8 @@ class ContainerFrames(FrameSource):
                 if not run.is_at(index):
                     self.note_damage(self._index.spoilt_by(index), f"frame {index} is damaged or missing")
                 yield decoder.display.show(run.on_screen(index), self._index.geometry)
+                if decoder.is_inherited:
+                    return
 
     def _run_to(self, index: int, run: "_Run | None", decoder: Decoder, wanted: Indices) -> "_Run":
         entry = self._index.entry_for(index)

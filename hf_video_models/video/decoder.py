@@ -104,8 +104,8 @@ class Decoder:
         self, packets: Iterator[av.Packet], is_wanted: Callable[[int], bool], on_damage: Callable[[int], None]
     ) -> Iterator[av.VideoFrame]:
         """Each frame has the `pts` of its packet. That is also what `is_wanted` and `on_damage` are given."""
-        codec = self.stream.codec_context
         for packet in chain(packets, [None]):
+            codec = self.stream.codec_context  # getting the first packet may have reopened the file
             stamp = NO_FRAME if packet is None or packet.pts is None else packet.pts
             # dav1d keeps the setting that it was opened with.
             may_skip = codec.is_open and packet is not None and not (self.is_careful or is_wanted(stamp))

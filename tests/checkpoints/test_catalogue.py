@@ -1,18 +1,22 @@
 import hashlib
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import requests
 import torch
 from huggingface_hub import ModelCard
 from torchvision.models.video import Swin3D_B_Weights, Swin3D_S_Weights, Swin3D_T_Weights
 
 from hf_video_cli import options
 from hf_video_models import convert_checkpoint, load_model, pretrained
+from hf_video_models.checkpoints import convert
 from hf_video_models.checkpoints.assembly import model_class_for
 from hf_video_models.checkpoints.catalogue import CATALOGUE
+from hf_video_models.checkpoints.fetching import fetch_release
 from hf_video_models.checkpoints.labels import label_names
 from tests.support.checkpoints import file_bytes, official_swin
 from tests.support.commands import hf_video
@@ -101,3 +105,62 @@ def test_unverified_label_orders_stay_numbered():
     torch.save(official_swin(600), release.file_name)
     assert load_model(convert_checkpoint(release.file_name, "model"))[0].config.id2label[5] == "LABEL_5"
     assert "--labels kinetics-600" in Path("model/README.md").read_text()
+
+
+def test_the_cache_is_redone_when_a_record_or_a_converter_changes(mirror, monkeypatch, capsys):
+    pretrained(NAME)
+    monkeypatch.setitem(CATALOGUE, NAME, replace(CATALOGUE[NAME], protocol={"frame_stride": 5}))
+    assert load_model(NAME)[1].frame_stride == 5
+    monkeypatch.setattr(convert, "_SHARED_STEPS", ("assembly",))
+    for _ in range(2):
+        pretrained(NAME)
+    assert len(mirror.requests) == 3
+    monkeypatch.setattr(convert, "_SHARED_STEPS", ())
+    del mirror.files[FILE]
+    assert load_model(NAME)[1].frame_stride == 5
+    assert "an earlier release converted" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the process's mappings")
+def test_a_download_is_not_mapped_when_it_is_deleted(mirror, monkeypatch):
+    """Windows would refuse to delete it."""
+    assemble, mappings = convert.assemble, []
+    monkeypatch.setattr(
+        convert, "assemble", lambda *parts: mappings.append(Path("/proc/self/maps").read_text()) or assemble(*parts)
+    )
+    pretrained(NAME)
+    assert FILE not in mappings[0]
+
+
+def test_a_closed_bucket_gets_true_advice(mirror, monkeypatch):
+    monkeypatch.setattr(mirror, "respond", lambda *request: (403, b"", 0))
+    with pytest.raises(OSError, match=r"refuses access.*reported to be closed") as error:
+        pretrained("mtv-base-k400")
+    assert "Try again" not in str(error.value)
+    assert "reported to be closed" in hf_video("models").out
+
+
+def test_the_tracker_is_fetched_from_its_drive_folder(server, monkeypatch):
+    """gdown talks to a stand-in for Google Drive."""
+    link = '<a href="https://drive.google.com/file/d/{}/view">{}</a>'
+    server.files["embeddedfolderview"] = f"<title>x</title>{link.format('a' * 33, 'results.zip')}".encode()
+    send = requests.adapters.HTTPAdapter.send
+
+    def to_the_stand_in(self, request, **options):
+        request.url = server.url + request.path_url
+        return send(self, request, **options | {"proxies": {}})
+
+    monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", to_the_stand_in)
+    with pytest.raises(OSError, match=r"does not hold it.*hf-video convert CSWinTT\.pth"):
+        pretrained("cswintt")
+    server.files["embeddedfolderview"] += link.format("b" * 33, "CSWinTT.pth").encode()
+    server.files["uc"], respond = b"weights", server.respond
+    attachment = ("Content-Disposition", 'attachment; filename="CSWinTT.pth"'), ("Content-Type", "application/zip")
+    monkeypatch.setattr(server, "respond", lambda *request: (*respond(*request), *attachment))
+    assert fetch_release(CATALOGUE["cswintt"], Path(), "out").read_bytes() == b"weights"
+    assert server.requests[-1] == "/uc?id=" + "b" * 33
+
+
+def test_documented_label_orders_are_named():
+    named = [name for name in CATALOGUE if name.startswith("timesformer") and "k400" in name] + ["video-swin-base-ssv2"]
+    assert all(CATALOGUE[name].labels for name in named)

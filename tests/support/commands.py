@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
+import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 
@@ -53,3 +55,17 @@ def python(*arguments, status=0, **environment):
     )
     assert done.returncode == status, done.stderr[-4000:]
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def succeeds_in_a_fork(work):
+    """Whether `work` returns without an error in a forked process, where a crash or a hang harms nothing."""
+    if not (child := os.fork()):
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(60)
+            work()
+            os._exit(0)
+        finally:
+            traceback.print_exc()
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 class LocalServer:
     def respond(self, method, path, body):
-        """The status, the content, and the length to promise."""
+        """The status, the content, the length to promise, and any further headers as pairs."""
         raise NotImplementedError
 
     def __enter__(self):
@@ -19,8 +19,11 @@ class LocalServer:
             def answer(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 owner.requests.append(self.path)
-                status, content, promised = owner.respond(self.command, self.path.partition("?")[0], body)
+                owner.headers = self.headers
+                status, content, promised, *more = owner.respond(self.command, self.path.partition("?")[0], body)
                 self.send_response(status)
+                for name, value in more:
+                    self.send_header(name, value)
                 self.send_header("Content-Length", str(promised))
                 self.end_headers()
                 self.wfile.write(content)

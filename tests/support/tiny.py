@@ -6,7 +6,7 @@ from hf_video_models.checkpoints.assembly import shared_settings
 from hf_video_models.checkpoints.labels import label_settings
 from hf_video_models.checkpoints.model_card import save_model_folder
 from hf_video_models.models.auto import TASK_MODELS
-from tests.support.videos import COLOURS, write_sequences, write_untrimmed
+from tests.support.videos import COLOURS, coloured_frames, write_sequences, write_untrimmed
 
 _CLIP = {"num_frames": 4, "image_size": 32, "drop_path_rate": 0.0, "classifier_dropout": 0.0}
 _SWIN = _CLIP | {"embed_dim": 8, "depths": [2, 2], "num_attention_heads": [1, 2], "window_size": [2, 4, 4]}
@@ -114,3 +114,16 @@ def data_for(model_type, clips, folder):
     if model_type == "cswintt":
         return write_sequences(folder)
     return write_untrimmed(folder) if model_type == "self_detr" else clips
+
+
+def save_colour_judge(folder, frame_stride=2):
+    """A classifier that really tells blue from red: its head is set from the features of one clip of each."""
+    model = tiny_model("video_swin")
+    processor = tiny_processor(model, frame_stride=frame_stride)
+    with torch.no_grad():
+        blue, red = model.base_model(**processor([coloured_frames(label, 0) for label in COLOURS])).pooler_output
+        direction = 4 * (red - blue) / (red - blue).square().sum()
+        model.classifier.weight.copy_(torch.stack([-direction, direction]))
+        model.classifier.bias.copy_(-model.classifier.weight @ (red + blue) / 2)
+    save_model_folder(model, processor, folder)
+    return str(folder)

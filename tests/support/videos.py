@@ -88,3 +88,34 @@ def write_untrimmed(root, count=3):
         write_encoded(root / f"long{number}.mp4", frames)
     (root / "actions.csv").write_text("\n".join(lines) + "\n")
     return root / "actions.csv"
+
+
+def write_timed(path, frames, ticks, fps=25, codec="libx264", options=None, pixels="yuv420p", sound_seconds=0):
+    """Frame n is shown at `ticks[n] / fps` seconds. Any sound starts at 0."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, Fraction(fps), options or {"g": "12"})
+        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], pixels
+        sound = container.add_stream("mp2", 48_000, layout="mono") if sound_seconds else None
+        if sound:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 48_000 * sound_seconds), np.int16), "s16", "mono")
+            silence.sample_rate, silence.pts = 48_000, 0
+            container.mux([*sound.encode(silence), *sound.encode()])
+        for pixels, tick in zip(frames, ticks, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+            frame.pts, frame.time_base = int(tick), 1 / Fraction(fps)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def colour_story(*parts, fps=25):
+    """The frames of (label, seconds) parts, one after another."""
+    return np.concatenate([coloured_frames(label, 0, round(seconds * fps)) for label, seconds in parts])
+
+
+def zero_the_middle(path, share=0.15):
+    data = bytearray(path.read_bytes())
+    start, length = len(data) * 2 // 5 // 188 * 188, int(len(data) * share) // 188 * 188
+    data[start : start + length] = bytes(length)
+    path.write_bytes(data)
+    return path

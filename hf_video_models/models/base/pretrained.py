@@ -37,19 +37,21 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
 
     @property
     def dtype(self) -> torch.dtype:
-        return self._a_weight().dtype if self.is_replica else super().dtype
+        return self._first_weight().dtype
 
     @property
     def device(self) -> torch.device:
-        return self._a_weight().device if self.is_replica else super().device
+        return self._first_weight().device
 
     @property
     def is_replica(self) -> bool:
         """Whether this is one of `DataParallel`'s copies, which hold their weights as plain attributes."""
         return getattr(self, "_is_replica", False)
 
-    def _a_weight(self) -> torch.Tensor:
-        return next(module.weight for module in self.modules() if isinstance(module, nn.LayerNorm))
+    def _first_weight(self) -> torch.Tensor:
+        if self.is_replica:
+            return next(module.weight for module in self.modules() if isinstance(module, nn.LayerNorm))
+        return next(parameter for parameter in self.parameters() if parameter.is_floating_point())
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:

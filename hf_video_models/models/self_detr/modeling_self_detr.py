@@ -223,9 +223,8 @@ class SelfDetrModel(SelfDetrPreTrainedModel):
         """
         recorder = Recorder(self.config, output_hidden_states, output_attentions)
         wants_maps, width = recorder.attentions is not None, self.config.hidden_size
-        memory = self.input_norm(self.projection(self._features(features, pixel_values)).transpose(1, 2)).transpose(
-            1, 2
-        )
+        projected = self.projection(self._features(features, pixel_values))
+        memory = self.input_norm(projected.transpose(1, 2)).transpose(1, 2)
         steps = (torch.ones_like(memory[..., 0]) if attention_mask is None else attention_mask).float().cumsum(1)
         position = sine_code(steps / (steps[:, -1:] + 1e-6), width, memory.dtype)
         bias = None if attention_mask is None else padding_bias(attention_mask)
