@@ -15,7 +15,7 @@ import torch
 from benchmarks.measuring import print_table, side_by_side
 from benchmarks.peers import make_pair
 from hf_video_models import load_model, use_fast_mode
-from hf_video_models.pipelines.video_collections import find_videos
+from hf_video_models.video.video_collections import find_videos
 
 MODES = [("bfloat16", 0.0), ("int8", 0.0), ("int8", 0.03), ("int8", 0.06), ("int8", 0.1)]
 

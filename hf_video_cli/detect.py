@@ -43,16 +43,18 @@ def run(
     ) | options.parse_settings(settings)
 
     from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.files.outputs import check_output
     from hf_video_models.hub.segment_files import check_segment_file, write_segments
     from hf_video_models.models.auto import DETECTORS
     from hf_video_models.models.base.base_config import refuse_idle
     from hf_video_models.models.base.clip_settings import WHOLE_VIDEO_SETTINGS
     from hf_video_models.pipelines.collection_jobs import detect_all, read_video_labels
-    from hf_video_models.pipelines.video_collections import find_videos
+    from hf_video_models.video.video_collections import find_videos
 
     refuse_idle(changes, WHOLE_VIDEO_SETTINGS, "sliding windows")
     if output:
         check_segment_file(output, sum(1 for _ in find_videos(videos)))
+        check_output(output, [*videos, video_labels, results])
     labels = read_video_labels(video_labels) if video_labels else None
     network, processor = load_model(model, model_types=DETECTORS, device=device, precision=precision, **changes)
     report, records = Report(as_json), []

@@ -29,12 +29,14 @@ def run(
     import numpy as np
 
     from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.files.outputs import check_output
     from hf_video_models.hub import plots
     from hf_video_models.models.base.feature_files import as_features
     from hf_video_models.pipelines.collection_jobs import embed_all
 
     if plot:
         plots.check_picture_name(plot)
+        check_output(plot, videos)
     network, processor = load_model(model, device=device, precision=precision, token_merging=token_merging)
     processor = processor.replace(
         **options.given(step_seconds=step, start_seconds=start, end_seconds=end, source_fps=fps)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from . import options
-from .printing import is_first_process, print_json, print_table, say, warn
+from .printing import is_first_process, print_json, print_scores, print_table, say, warn
 
 _DETAILS = {"per_class": "label", "ap_per_class": "AP at IoU"}
 
@@ -17,6 +17,13 @@ def run(
     split: Annotated[str | None, typer.Option(help="By default test, else validation, else everything.")] = None,
     videos: options.VideoFolder = None,
     fps: options.Fps = None,
+    columns: options.Columns = None,
+    labels: options.ClassNames = None,
+    group_by: options.GroupBy = None,
+    fold: options.Fold = None,
+    include_trained: Annotated[
+        bool, typer.Option("--include-trained", help="Also score the videos that the model was trained on.")
+    ] = False,
     protocol: options.Protocol = None,
     clips: options.Clips = None,
     crops: options.Crops = None,
@@ -33,19 +40,23 @@ def run(
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model on labelled data."""
+    """Score a model on the labelled videos that it was not trained on."""
     changes = options.parse_settings(settings)
     metric_options = options.parse_settings([f"thresholds={thresholds}"] if thresholds else [])
 
     from hf_video_models.checkpoints.catalogue import CATALOGUE, release_of_weights
     from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.data.annotations import CLASSIFICATION, DETECTION
+    from hf_video_models.data.loading import load_split
+    from hf_video_models.files.jobs import one_job
+    from hf_video_models.files.outputs import check_output
     from hf_video_models.hub import plots
-    from hf_video_models.pipelines.collection_jobs import journal_for
-    from hf_video_models.training.data import CLASSIFICATION, DETECTION, load_split
+    from hf_video_models.pipelines.journal import Journal
     from hf_video_models.training.evaluation import evaluate_model, refuse_idle_in_evaluation
 
     if plot:
         plots.check_picture_name(plot)
+        check_output(plot, [results, data])
     changes = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops) | changes
     loading = options.given(device=device, precision=precision, token_merging=token_merging)
     network, processor = load_model(model, **loading | changes)
@@ -54,9 +65,14 @@ def run(
     if network.task == CLASSIFICATION and "protocol" not in changes and release_of_weights(network.config):
         processor = processor.replace(protocol="paper")
     refuse_idle_in_evaluation(network, processor, changes)
-    split_name, dataset = load_split(data, split, task=network.task, videos=videos, fps=fps)
-    journal = journal_for(results, network, processor, "evaluate")
-    scores = evaluate_model(network, processor, dataset, journal=journal, progress=is_first_process(), **metric_options)
+    reading = options.given(videos=videos, fps=fps, columns=columns, labels=labels, group_by=group_by, fold=fold)
+    if network.config.problem_type == "regression":
+        reading["problem_type"] = "regression"
+    journal = results and Journal(results, network, processor, "evaluate")
+    metric_options |= {"include_trained": include_trained, "journal": journal, "progress": is_first_process()}
+    with one_job():
+        split_name, dataset = load_split(data, split, network.trained_on, task=network.task, **reading)
+        scores = evaluate_model(network, processor, dataset, **metric_options)
     scores = (
         {"split": split_name} | ({"protocol": processor.protocol} if network.task == CLASSIFICATION else {}) | scores
     )
@@ -74,13 +90,7 @@ def run(
 
 
 def _print_scores(scores: dict[str, Any]) -> None:
-    rows = [(name, value) for name, value in scores.items() if isinstance(value, str | int | float)]
-    if isinstance(scores.get("map"), dict):
-        rows += [(f"mAP at IoU {level}", value) for level, value in scores["map"].items()]
-    print_table(
-        ("measured", "value"),
-        rows + [(f"published {name}", value) for name, value in scores.get("published", {}).items()],
-    )
+    print_scores("measured", scores)
     for key, heading in _DETAILS.items():
         if table := scores.get(key):
             say("")

@@ -21,15 +21,16 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Show where in a clip a classifier found its answer."""
-    options.refuse_input_as_output(video, output)
     if precision == "int8":
         raise typer.BadParameter("an explanation needs float weights", param_hint="--precision")
 
     from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.files.outputs import check_output
     from hf_video_models.hub.explanation import check_explanation_file, explain
     from hf_video_models.models.classifiers import CLASSIFIERS
 
     check_explanation_file(output)
+    check_output(output, [video])
     network, processor = load_model(model, model_types=CLASSIFIERS, device=device, precision=precision)
     explanation = explain(
         network, processor, video, **options.given(start_seconds=start, end_seconds=end, source_fps=fps)

@@ -30,9 +30,10 @@ def run(
 
     from hf_video_models import from_image_model
     from hf_video_models.checkpoints.model_card import save_model_folder
-    from hf_video_models.files.outputs import refuse_existing_model
+    from hf_video_models.files.model_folders import check_model_folder
 
-    refuse_existing_model(output, overwrite)
+    sources = [*(sources or []), *(more_sources or [])]
+    check_model_folder(output, overwrite, sources)
     set_seed(overrides.pop("seed", 42))
-    save_model_folder(*from_image_model(architecture, [*(sources or []), *(more_sources or [])], **overrides), output)
+    save_model_folder(*from_image_model(architecture, sources, **overrides), output)
     print_json({"model": str(output)}) if as_json else say(f"Wrote {output}")

@@ -35,6 +35,16 @@ Data = Annotated[str, typer.Argument(metavar="DATA", help="A folder, an annotati
 VideoFolder = Annotated[
     Path | None, typer.Option("--videos", help="Where the videos or features are, if not beside the annotations.")
 ]
+Columns = Annotated[
+    str | None, typer.Option(metavar="ROLE=NAME,...", help="A table's own column names, such as label=verb,start=t0.")
+]
+GroupBy = Annotated[
+    str | None, typer.Option(metavar="REGEX", help="Videos in whose names it finds the same text stay on one side.")
+]
+Fold = Annotated[int | None, typer.Option(help="Which of a published data set's splits to take; by default the first.")]
+ClassNames = Annotated[
+    str | None, typer.Option("--labels", help="Names for the data's class numbers: a file, or such as kinetics-400.")
+]
 OutputFolder = Annotated[Path, typer.Argument(metavar="OUTPUT", help="The model folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps; by default the best one.")]
@@ -94,8 +104,3 @@ def _parse_value(text: str) -> Any:
 def given(**settings: Any) -> dict[str, Any]:
     """Those that the user set; the model's folder decides the rest."""
     return {name: value for name, value in settings.items() if value is not None}
-
-
-def refuse_input_as_output(video: str, output: Path | None) -> None:
-    if output is not None and output.exists() and Path(video).exists() and output.samefile(video):
-        raise typer.BadParameter("it would replace the video itself", param_hint="--output")

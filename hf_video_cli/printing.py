@@ -23,6 +23,8 @@ def is_first_process() -> bool:
 
 def shown(value: Any) -> str:
     """As text that cannot move a terminal's cursor."""
+    if isinstance(value, list):  # an interval
+        return " to ".join(map(shown, value))
     text = f"{value:.3f}" if isinstance(value, float) else str(value)
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
@@ -49,6 +51,19 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         table.add_row(*(Text(shown(cell)) for cell in row))
     if is_first_process():
         Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+
+
+def print_scores(heading: str, scores: dict[str, Any]) -> None:
+    """The plain values, each beside its interval where it has one."""
+    rows = [
+        (name, value, scores.get(f"{name}_interval") or "")
+        for name, value in scores.items()
+        if isinstance(value, str | int | float)
+    ]
+    if isinstance(by_level := scores.get("map"), dict):
+        rows += [(f"mAP at IoU {level}", value, scores["map_interval"][level]) for level, value in by_level.items()]
+    rows += [(f"published {name}", value, "") for name, value in scores.get("published", {}).items()]
+    print_table((heading, "value", "95% interval"), rows)
 
 
 def print_records(records: Sequence[dict[str, Any]], columns: Sequence[str], as_json: bool) -> None:

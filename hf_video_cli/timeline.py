@@ -32,12 +32,15 @@ def run(
         raise typer.BadParameter("a whole video's label has no times to write", param_hint="--output")
 
     from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.files.outputs import check_output
     from hf_video_models.hub.segment_files import check_segment_file, write_segments
     from hf_video_models.models.classifiers import CLASSIFIERS
     from hf_video_models.pipelines.video_timeline import VideoTimelinePipeline
+    from hf_video_models.video.reader import named_source
 
     if output:
         check_segment_file(output, 1)
+        check_output(output, [video])
     network, processor = load_model(
         model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging
     )
@@ -48,5 +51,5 @@ def run(
     with progress_bar("Classifying", "clip") as progress:
         entries = timeline(video, merge=merge, whole_video=whole_video, progress=progress, **settings)
     if output:
-        write_segments({video: entries}, output, entries)
+        write_segments({named_source(video)[0]: entries}, output, entries)
     print_records(entries, ("label", "score") if whole_video else ("start", "end", "label", "score"), as_json)

@@ -56,11 +56,11 @@ def run(
 ) -> None:
     """Follow objects through a video."""
     boxes, changes = [_parse_box(text) for text in box], options.parse_settings(settings)
-    options.refuse_input_as_output(video, output)
 
     from tqdm import tqdm
 
     from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.files.outputs import check_output
     from hf_video_models.hub import track_files
     from hf_video_models.models.auto import TRACKERS
     from hf_video_models.models.cswintt.target_crops import checked_box
@@ -68,6 +68,8 @@ def run(
 
     if output:
         track_files.check_track_file(output)
+        for path in track_files.track_paths(output, len(boxes), text_format):
+            check_output(path, [video])
     with opened(video, fps or changes.get("source_fps")) as reader:
         boxes = [list(checked_box(one, reader.width, reader.height)) for one in boxes]
         total = len(reader.frames_between(start, end, start_frame))

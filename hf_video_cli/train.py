@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from . import options
-from .printing import print_json, print_table
+from .printing import print_json, print_scores
 
 _MIXED_PRECISION = {"float32": {}, "bfloat16": {"bf16": True}, "float16": {"fp16": True}}
 
@@ -20,6 +20,10 @@ def run(
     settings: options.Settings = None,
     videos: options.VideoFolder = None,
     fps: options.Fps = None,
+    columns: options.Columns = None,
+    labels: options.ClassNames = None,
+    group_by: options.GroupBy = None,
+    fold: options.Fold = None,
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="Train without the videos that cannot be read.")
     ] = False,
@@ -34,6 +38,7 @@ def run(
     chosen = options.given(
         recipe=recipe, videos=videos, fps=fps, device=device, overwrite=overwrite, skip_unreadable=skip_unreadable
     )
+    chosen |= options.given(columns=columns, labels=labels, group_by=group_by, fold=fold)
     chosen |= _MIXED_PRECISION[precision] | options.parse_settings(settings)
 
     from hf_video_models import train_model
@@ -43,11 +48,4 @@ def run(
     if as_json:
         print_json(result)
     else:
-        print_table(
-            ("result", "value"),
-            (
-                (name if name == "model" else f"validation {name}", value)
-                for name, value in result.items()
-                if name != "damaged"
-            ),
-        )
+        print_scores("validation", result)

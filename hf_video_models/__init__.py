@@ -32,6 +32,7 @@ from .video.reader import VideoReader
 from .video.video_error import VideoError
 
 if TYPE_CHECKING:
+    from .data.loading import load_video_dataset
     from .hub.explanation import explain
     from .hub.onnx_export import export_onnx
     from .hub.publishing import publish
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from .metrics.tracking_success import TrackingSuccess
     from .training.cached_features import add_features
     from .training.collator import VideoCollator
-    from .training.data import load_video_dataset
     from .training.evaluation import evaluate_model
     from .training.recipes import recipe_for
     from .training.runs import train_model
@@ -58,7 +58,7 @@ _DEFERRED = {
     "explain": "hub.explanation",
     "export_onnx": "hub.onnx_export",
     "publish": "hub.publishing",
-    "load_video_dataset": "training.data",
+    "load_video_dataset": "data.loading",
     "recipe_for": "training.recipes",
     "train_model": "training.runs",
 }

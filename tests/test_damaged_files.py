@@ -13,8 +13,8 @@ import pytest
 import torch
 
 from hf_video_models import CheckpointError, VideoError, VideoReader, convert_checkpoint, load_model, load_video_dataset
+from hf_video_models.data.text_files import DataError
 from hf_video_models.models.base.feature_files import Features, as_features
-from hf_video_models.training.text_files import DataError
 from tests.support.checkpoints import file_bytes, official_swin
 from tests.support.videos import numbered_frames, write_encoded, write_sequences, write_untrimmed
 

@@ -18,8 +18,9 @@ LEVELS = {
     "pipelines": 2,
     "checkpoints": 2,
     "metrics": 2,
-    "training": 3,
-    "hub": 3,
+    "data": 3,
+    "training": 4,
+    "hub": 4,
 }
 COPIED = [
     path
@@ -27,8 +28,9 @@ COPIED = [
     for path in (PACKAGE / folder).rglob("*.py")
     if path.name != "__init__.py"
 ]
-# Pillow comes with torchvision, fsspec with torch, and huggingface_hub, safetensors and tqdm with transformers.
+# The rest comes with torch, torchvision and transformers.
 REMOTE_LIBRARIES = {
+    "filelock",
     "fsspec",
     "huggingface_hub",
     "torch",

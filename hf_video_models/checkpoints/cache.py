@@ -36,7 +36,7 @@ def pretrained(name: str) -> str:
 
 def resolve_model(model: str | os.PathLike) -> str:
     """What `from_pretrained` takes, for a folder, a Hub id or a catalogue name."""
-    source = os.fspath(model)
+    source = os.path.expanduser(model)  # noqa: PTH111  # a Path would lose the "./" before a name
     if Path(source).is_file():
         raise NotADirectoryError(
             f"{source} is a file, not a model folder. Convert it first: hf-video convert FILE OUTPUT"

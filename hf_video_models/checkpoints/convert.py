@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..files.download import is_url, without_secrets
-from ..files.outputs import refuse_existing_model, staged_model_folder
+from ..files.model_folders import check_model_folder, staged_model_folder
 from ..models.timesformer.configuration_timesformer import TimeSformerConfig
 from . import cswintt_layout, mtv_layout, self_detr_layout, timesformer_layouts, video_swin_layouts
 from .assembly import assemble, model_class_for
@@ -52,7 +52,8 @@ def convert_checkpoint(
         labels: class names: a list, a text file, or a shipped list such as `"kinetics-400"`.
         config_overrides: settings of the config or of the processor.
     """
-    refuse_existing_model(output_dir, overwrite)
+    source = os.path.expanduser(source)  # noqa: PTH111  # a Path would spoil a URL
+    check_model_folder(output_dir, overwrite, [source])
     release = CATALOGUE.get(str(source)) or release_of_file(Path(unquote(urlsplit(str(source)).path)).name)
     with tempfile.TemporaryDirectory() as scratch:
         file = _as_file(source, Path(scratch), output_dir)
@@ -74,7 +75,7 @@ def convert_checkpoint(
     with staged_model_folder(output_dir) as staged:
         save_model_folder(model, processor, staged, release=release)
         (staged / CONVERSION_STAMP).write_text(conversion_stamp(model.config.model_type, release))
-    return Path(output_dir)
+    return Path(output_dir).expanduser()
 
 
 def conversion_stamp(model_type: str, release: Release | None) -> str:

@@ -1,7 +1,7 @@
 """Loading any of our models, with its processor, from a folder, a Hub id or a catalogue name."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from ..models.auto import TASK_MODELS
 from ..models.base.base_config import require_choice
 from ..models.base.precision import PRECISIONS, use_fast_mode
+from ..models.base.weights import non_finite_weights
 from .assembly import require_applied, shared_settings, split_settings
 from .cache import resolve_model
 from .files import CheckpointError
@@ -70,6 +71,8 @@ def read_model(
             missing &= model_class(model_class.config_class.from_pretrained(source)).state_dict().keys()
     if missing:
         raise CheckpointError(f"{model} lacks the weights {listed(missing)}.")
+    if broken := non_finite_weights(loaded.state_dict()):
+        raise CheckpointError(f"{model} has weights that are not finite, such as {broken[0]}. Its training diverged.")
     require_applied(loaded.config, overrides)
     if not Path(source).exists():
         loaded.config.weights_origin = [source]
@@ -115,16 +118,15 @@ def checked_device(name: str) -> torch.device:
         ) from error
 
 
-def replace_labels(model: Any, names: Sequence[str]) -> None:
-    """Give the model a new head. Rows of labels that it already knew by name are kept."""
+def replace_labels(model: Any, names: Sequence[str], known: Mapping[str, int] | None = None) -> None:
+    """Give the model a new head, with the old one's rows for the `known` labels: by default, those of the same name."""
     config, old = model.config, model.classifier
     has_two_heads = getattr(config, "head_sizes", None) is not None
-    known = (
-        {} if has_two_heads or has_numbered_labels(config) else {name: index for index, name in config.id2label.items()}
-    )
+    if known is None:
+        known = {} if has_numbered_labels(config) else {name: index for index, name in config.id2label.items()}
     model.classifier = new = old.with_outputs(len(names), config.initializer_range)
     with torch.no_grad():
         for index, name in enumerate(names):
-            if name in known:
+            if name in known and not has_two_heads:
                 new.weight[index], new.bias[index] = old.weight[known[name]], old.bias[known[name]]
     config.update(label_settings(names) | ({"head_sizes": None} if has_two_heads else {}))

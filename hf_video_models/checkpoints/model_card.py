@@ -4,13 +4,16 @@ import os
 import re
 from typing import Any
 
-from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from huggingface_hub import EvalResult, ModelCardData
 
-from ..files.outputs import staged_model_folder
+from ..files.model_folders import CARD_NAME, staged_model_folder
+from ..files.ownership import signed_card
+from ..models.base.weights import non_finite_weights
 from .catalogue import CATALOGUE, Release, is_non_commercial
 from .quiet import without_weight_bars
 
 REPO_PLACEHOLDER = "path/to/this/model"
+UNNAMED_DATA = "a custom data set"
 _LABELS_SHOWN = 30
 
 _PAPERS = {
@@ -62,18 +65,22 @@ def build_card(
     *,
     release: Release | None = None,
     dataset: str | None = None,
-    measured: dict[str, float] | None = None,
-) -> ModelCard:
-    """`dataset` is a name, never a path, and `measured` holds scores on it."""
+    measured: dict[str, Any] | None = None,
+) -> str:
+    """`dataset` is a name, and `measured` holds scores on it, with their intervals and the count of `videos`."""
     config = model.config
     architecture, paper, arxiv_id = _PAPERS[config.model_type]
     pipeline_tag, snippet, limits = _TASKS[model.task]
     origins = config.weights_origin or []
+    if dataset and _could_be_private(dataset):
+        dataset = UNNAMED_DATA
     dataset = dataset or (release.dataset if release else None)
+    measured = measured or {}
+    scores = {name: value for name, value in measured.items() if isinstance(value, float)}
     is_hub_dataset = bool(dataset and re.fullmatch(r"[\w.-]+/[\w.-]+", dataset))
     results = [
         EvalResult(model.task, dataset if is_hub_dataset else "custom", dataset, name, round(value, 6))
-        for name, value in (measured or {}).items()
+        for name, value in scores.items()
         if dataset
     ]
     title = release.name if release else architecture
@@ -108,14 +115,31 @@ def build_card(
         and release.published
         and "The publishers' figures, in per cent. They were not measured with this folder.\n\n"
         + _table("score", release.published),
-        "Measured scores": measured and "On the validation data, with this folder.\n\n" + _table("score", measured),
+        "Measured scores": scores and _measured(scores, measured),
         "Labels": model.task != "object-tracking" and _labels(config, release),
         "Preprocessing": _table("setting", {k: v for k, v in vars(processor.settings()).items() if v is not None}),
         "Limits": f"{limits} It inherits the gaps and biases of its training data.",
         "Citation": f'"{paper}", <https://arxiv.org/abs/{arxiv_id}>.',
     }
     body = "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items() if text)
-    return ModelCard(f"---\n{data.to_yaml()}\n---\n\n# {title}\n\n{summary}\n{body}")
+    return signed_card(f"---\n{data.to_yaml()}\n---\n\n# {title}\n\n{summary}\n{body}")
+
+
+def _could_be_private(name: str) -> bool:
+    """A path or a URL, as opposed to a Hub id or plain words."""
+    is_hub_id = re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not os.path.lexists(name)
+    return not is_hub_id and bool(re.search(r"[/\\~]", name))
+
+
+def _measured(scores: dict[str, float], measured: dict[str, Any]) -> str:
+    rows = {}
+    for name, value in scores.items():
+        interval = measured.get(f"{name}_interval")
+        rows[name] = f"{value:.4g}" + (f", from {interval[0]:.2g} to {interval[1]:.2g}" if interval else "")
+    return (
+        f"On {measured.get('videos', 'the')} validation videos, which also chose the best epoch. "
+        f"The ranges are 95% confidence intervals.\n\n{_table('score', rows)}"
+    )
 
 
 def _table(heading: str, rows: dict[str, Any]) -> str:
@@ -136,7 +160,9 @@ def _labels(config: Any, release: Release | None) -> str:
 @without_weight_bars()
 def save_model_folder(model: Any, processor: Any, folder: str | os.PathLike, **card_facts: Any) -> None:
     """Weights, settings, code and card, all or nothing."""
+    if broken := non_finite_weights(model.state_dict()):
+        raise ValueError(f"Some weights are not finite, such as {broken[0]}, so the model was not saved.")
     with staged_model_folder(folder) as staged:
         model.save_pretrained(staged)
         processor.save_pretrained(staged)
-        build_card(model, processor, **card_facts).save(staged / "README.md")
+        (staged / CARD_NAME).write_text(build_card(model, processor, **card_facts), encoding="utf-8")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..models.base.weights import HEAD_SETTINGS
 from ..models.classifiers import CLASSIFIERS
 from .assembly import check_tensors, model_class_for, require_applied, shared_settings, split_settings
 from .cache import resolve_model
@@ -45,6 +46,7 @@ def from_image_model(
     model_class = model_class_for(architecture)
     model_type = model_class.config_class.model_type
     sources = [image_models] if isinstance(image_models, str | os.PathLike) else list(image_models)
+    sources = [os.path.expanduser(source) for source in sources]  # noqa: PTH111
     sources = [source if Path(source).is_file() else resolve_model(source) for source in sources]
     if labels is not None:
         config_overrides |= label_settings(label_names(labels))
@@ -90,13 +92,14 @@ def _detector(model_class: Any, sources: list[Source], overrides: dict[str, Any]
     classifier, clip_processor = read_model(sources[0], {}, CLASSIFIERS)
     backbone = classifier.config.to_diff_dict()
     provenance = {name: backbone.pop(name, None) for name in ("weights_license", "weights_origin")}
-    for name in ("id2label", "label2id", "head_sizes", "auto_map", "architectures", "problem_type"):
+    for name in (*HEAD_SETTINGS, "auto_map", "architectures"):
         backbone.pop(name, None)
     model = model_class(
         model_class.config_class(**provenance | {"backbone_config": backbone | {"num_labels": 2}} | settings)
     )
     require_applied(model.config, settings)
     model.base_model.backbone.load_state_dict(classifier.base_model.state_dict())
+    model.trained_on = classifier.trained_on
     clips = clip_processor.settings(protocol="spread")
     return model.eval(), model_class.video_processor_class(
         **vars(clips) | {"step_seconds": clips.fine_step_seconds} | processor_settings

@@ -1,6 +1,7 @@
 """File names as users give them, and as tables can hold them."""
 
 import os
+from collections.abc import Hashable
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import url2pathname
@@ -30,3 +31,15 @@ def storable_path(path: str | os.PathLike) -> str:
 def readable_name(name: str) -> str:
     """A name that is not UTF-8 is nearly always Latin-1."""
     return "".join(chr(ord(letter) - 0xDC00) if "\udc80" <= letter <= "\udcff" else letter for letter in name)
+
+
+class DistinctNames:
+    """Numbers a name that another video already has, as happens to URLs that differ only in their hidden query."""
+
+    def __init__(self) -> None:
+        self._holders: dict[str, dict[Hashable, int]] = {}
+
+    def of(self, name: str, video: Hashable) -> str:
+        holders = self._holders.setdefault(name, {})
+        number = holders.setdefault(video, len(holders) + 1)
+        return name if number == 1 else self.of(f"{name} ({number})", video)

@@ -2,77 +2,62 @@
 
 import os
 import re
-import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from transformers.utils import CONFIG_NAME
+from safetensors import SafetensorError
 
-CODE_MARK = "# Saved by hf-video-models, so that this folder runs without it.\n"
-_WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
+from .ownership import mark_output, refuse_inputs, require_own_output
+
+_TORCH_WRITE_FAILURE = re.compile(r"inline_container|PytorchStreamWriter|basic_ios")
 
 
-def _beside(path: Path) -> Path:
-    """A hidden name on the same file system, with the same ending."""
-    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+def check_output(path: str | os.PathLike, inputs: Iterable[str | os.PathLike | None] = ()) -> None:
+    """To be called before the long work whose result goes there."""
+    if not Path(path).is_dir():
+        refuse_inputs(path, inputs)
+    require_own_output(path)
+
+
+@contextmanager
+def output_file(path: str | os.PathLike) -> Iterator[Path]:
+    """A place to write a result, which becomes `path` once the block ends without an error."""
+    require_own_output(path)
+    with staged_file(path) as staged:
+        yield staged
+        require_own_output(path)
+        mark_output(staged, Path(path).expanduser().resolve())
 
 
 @contextmanager
 def staged_file(path: str | os.PathLike) -> Iterator[Path]:
-    """A place to write, which becomes `path` once the block ends without an error."""
-    target = Path(path).resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; give a file name.")
+    """Like `output_file`, for a file that holds its own mark, which the caller has checked."""
+    target = Path(path).expanduser().resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    staged = _beside(target)
+    staged = hidden_beside(target)
     try:
-        yield staged
+        with writing_to(path):
+            yield staged
         staged.replace(target)
     finally:
         staged.unlink(missing_ok=True)
 
 
-def refuse_existing_model(folder: str | os.PathLike, overwrite: bool) -> None:
-    if Path(folder).is_file():
-        raise NotADirectoryError(f"{folder} is a file; a model needs a folder.")
-    if not overwrite and Path(folder, CONFIG_NAME).exists():
-        raise FileExistsError(
-            f"{folder} already holds a model. Choose another folder, or pass --overwrite (overwrite=True)."
-        )
+def hidden_beside(path: Path) -> Path:
+    """A name on the same file system, with the same ending."""
+    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
 
 
 @contextmanager
-def staged_model_folder(folder: str | os.PathLike) -> Iterator[Path]:
-    """Like `staged_file`. Files already in the folder stay, unless they are replaced or are the old model's weights."""
-    target = Path(folder).resolve()
-    refuse_existing_model(folder, overwrite=True)
-    # An existing folder may be a mount point, or have a parent that cannot be written.
-    staged = _beside(target / "model" if target.is_dir() else target)
-    staged.mkdir(parents=True)
+def writing_to(path: str | os.PathLike) -> Iterator[None]:
+    """safetensors and torch report a full disk with errors of their own."""
     try:
-        yield staged
-        if not target.exists():
-            staged.rename(target)
-            return
-        new_names = {path.name for path in staged.iterdir() if _may_replace(target / path.name)}
-        stale = [path for path in target.iterdir() if _WEIGHTS.fullmatch(path.name) and path.name not in new_names]
-        stale *= any(map(_WEIGHTS.fullmatch, new_names))
-        # Only renames are left. The config goes last, because it marks a folder as a finished model.
-        for name in sorted(new_names, key=lambda name: (name == CONFIG_NAME, name.endswith(".safetensors"))):
-            (staged / name).replace(target / name)
-        for path in stale:
-            path.unlink()
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
-
-
-def _may_replace(path: Path) -> bool:
-    """The user's own README is kept, and their own code is an error: our files have plain names like `layers.py`."""
-    if not path.is_file() or path.suffix not in (".py", ".md"):
-        return True
-    text = path.read_text(encoding="utf-8", errors="replace")
-    if path.suffix == ".py" and not text.startswith(CODE_MARK):
-        raise FileExistsError(f"Saving the model here would replace your own {path}. Choose another folder.")
-    return path.suffix == ".py" or text.startswith("---")  # a model card
+        yield
+    except SafetensorError as error:
+        raise OSError(f"Cannot write {path}: {error}.") from error
+    except RuntimeError as error:
+        if not _TORCH_WRITE_FAILURE.search(str(error)):
+            raise
+        raise OSError(f"Cannot write {path}. Is the disk full?") from error

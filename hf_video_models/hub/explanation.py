@@ -10,7 +10,7 @@ from torch.nn import functional
 from torchvision.transforms.v2 import functional as transforms
 from torchvision.utils import make_grid
 
-from ..files.outputs import staged_file
+from ..files.outputs import output_file
 from ..models.base.classification import label_scores, top_labels
 from ..models.base.encoder_output import pooled_features
 from ..video.drawing import draw_heat
@@ -35,7 +35,7 @@ class Explanation:
         """As an overlay video, or as a strip of frames above their overlays."""
         check_explanation_file(path)
         overlay = draw_heat(self.frames, self.heat)
-        with staged_file(path) as staged:
+        with output_file(path) as staged:
             if staged.suffix.lower() in WRITABLE_SUFFIXES:
                 write_video(staged, overlay, max(len(overlay) / _OVERLAY_SECONDS, 1))
             else:

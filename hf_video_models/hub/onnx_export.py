@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from torch import nn
 
 from ..extras import require_extra
+from ..files.outputs import check_output, output_file
 
 TOLERANCE = 1e-4
 _CHECKED_BATCHES = (1, 3)
@@ -56,9 +58,10 @@ def example_inputs(model: Any, processor: Any, batch: int) -> dict[str, torch.Te
 def export_onnx(model: Any, processor: Any, path: str | os.PathLike) -> float:
     """Returns the largest difference from PyTorch. The file's metadata holds the labels and the preprocessing."""
     require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
-    target = Path(path)
+    target = Path(path).expanduser()
     if target.suffix.lower() != ".onnx":
         raise ValueError(f"The output's name ends in .onnx, unlike {path}.")
+    check_output(path)
     inputs = example_inputs(model, processor, 2)
     flat, batch = _Flat(model, list(inputs)).eval(), torch.export.Dim("batch")
     with torch.no_grad():
@@ -88,8 +91,9 @@ def export_onnx(model: Any, processor: Any, path: str | os.PathLike) -> float:
             raise ValueError(
                 f"The export differs from PyTorch by {difference:.1e}, more than {TOLERANCE}. Nothing was written."
             )
-        for file in sorted(Path(scratch).iterdir(), reverse=True):
-            file.replace(target.with_name(file.name))
+        with ExitStack() as outputs:
+            for file in sorted(Path(scratch).iterdir()):
+                file.replace(outputs.enter_context(output_file(target.with_name(file.name))))
     return difference
 
 

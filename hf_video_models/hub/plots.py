@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..extras import require_extra
-from ..files.outputs import staged_file
+from ..files.outputs import output_file
 
 PLOT_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
 _MOST_LABELS = 40
@@ -28,16 +28,23 @@ def figure(path: str | os.PathLike, width: float, height: float) -> Iterator[Any
     import matplotlib
     from matplotlib.figure import Figure
 
-    with matplotlib.rc_context({"text.parse_math": False}), staged_file(path) as staged:  # labels stay text
+    with matplotlib.rc_context({"text.parse_math": False}), output_file(path) as staged:  # labels stay text
         drawing = Figure(figsize=(width, height), layout="constrained")
         yield drawing
         drawing.savefig(staged, dpi=120)
 
 
 def plot_scores(scores: dict[str, Any], path: str | os.PathLike) -> None:
-    """What suits the result of `evaluate_model`: a confusion matrix, a success plot, or AP by label."""
+    """What suits the result of `evaluate_model`: a confusion matrix, a scatter or success plot, or AP by label."""
     if "confusion" in scores:
         _plot_confusion(scores["confusion"], path)
+    elif "predictions" in scores:
+        with figure(path, 5, 5) as drawing:
+            axes = drawing.subplots()
+            targets, answers = ([one[key] for one in scores["predictions"]] for key in ("target", "predicted"))
+            axes.scatter(targets, answers, s=12)
+            axes.axline((targets[0], targets[0]), slope=1, color="grey", linewidth=1)
+            axes.set(xlabel="target", ylabel="predicted", title=f"Mean absolute error {scores['mae']:.3g}")
     elif "success_curve" in scores:
         with figure(path, 5, 4) as drawing:
             axes = drawing.subplots()

@@ -14,6 +14,8 @@ from ..checkpoints.loading import load_model
 from ..checkpoints.model_card import REPO_PLACEHOLDER, save_model_folder
 from ..checkpoints.repositories import Repository
 from ..extras import require_extra
+from ..files.model_folders import CARD_NAME, SPARE_CARD_NAME, TRAINING_RECORD_NAME
+from ..files.ownership import is_own_card, signed_card
 from .space import write_space
 
 
@@ -35,7 +37,7 @@ def publish(
             write_space(folders["space"], [repo_id], repo_id.rpartition("/")[2])
         urls = {} if dry_run else {kind: _create(api, repo_id, kind, public) for kind in folders}
         for kind in urls:
-            stale = ["model*.safetensors*"] if kind == "model" else ["hf_video_models-*.whl"]
+            stale = ["model*.safetensors*", TRAINING_RECORD_NAME] if kind == "model" else ["hf_video_models-*.whl"]
             api.upload_folder(
                 repo_id=repo_id,
                 repo_type=kind,
@@ -63,12 +65,13 @@ def _write_model(model: str | os.PathLike, folder: Path, repo_id: str) -> None:
     save_model_folder(
         network.to(getattr(torch, precision)) if precision in ("bfloat16", "float16") else network, processor, folder
     )
-    card = folder / "README.md"
-    own = source.file("README.md")
+    card = folder / CARD_NAME
+    own = source.file(SPARE_CARD_NAME) or source.file(CARD_NAME)
     # A stock Trainer's card has no pipeline tag, and names the local folder that training started from.
     text = own.read_text(encoding="utf-8") if own else ""
     text = text if "pipeline_tag:" in text else card.read_text(encoding="utf-8")
-    card.write_text(text.replace(REPO_PLACEHOLDER, repo_id), encoding="utf-8")
+    named = text.replace(REPO_PLACEHOLDER, repo_id)
+    card.write_text(signed_card(named) if is_own_card(text) else named, encoding="utf-8")
 
 
 def _create(api: HfApi, repo_id: str, kind: str, public: bool) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..files.outputs import staged_file
+from ..files.outputs import output_file
 from .plots import PLOT_SUFFIXES, check_picture_name, plot_timeline
 
 Segments = Sequence[dict[str, Any]]
@@ -31,7 +31,7 @@ def write_segments(by_video: dict[str, Segments], path: str | os.PathLike, as_js
     if suffix in PLOT_SUFFIXES:
         plot_timeline(only, path)
         return
-    with staged_file(path) as staged, staged.open("w", encoding="utf-8", newline="") as file:
+    with output_file(path) as staged, staged.open("w", encoding="utf-8", newline="") as file:
         if suffix == ".json":
             json.dump(as_json, file, indent=1)
         elif suffix == ".vtt":

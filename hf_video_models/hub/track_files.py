@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import torch
 
-from ..files.outputs import staged_file
+from ..files.outputs import output_file
 from ..video.drawing import draw_boxes
 from ..video.writing import WRITABLE_SUFFIXES, write_video
 
@@ -23,6 +23,16 @@ def check_track_file(path: str | os.PathLike) -> None:
         raise ValueError(f"The output's name ends in .json, .txt or {', '.join(WRITABLE_SUFFIXES)}, unlike {path}.")
 
 
+def track_paths(target: Path, num_objects: int, text_format: str) -> list[Path]:
+    """Text has a file for each object. GOT-10k adds each frame's seconds: `<name>_time.txt` beside `<name>_001.txt`."""
+    if target.suffix.lower() != ".txt":
+        return [target]
+    paths = [target.with_suffix(f".{number + 1}.txt") for number in range(num_objects)] if num_objects > 1 else [target]
+    if text_format == "got10k":
+        paths.append(target.with_name(target.stem.removesuffix("_001") + "_time.txt"))
+    return paths
+
+
 def write_tracks(steps: Steps, path: str | os.PathLike, fps: float, text_format: str = "otb") -> None:
     """The format follows the name. Text for several objects goes to `name.1.txt`, `name.2.txt` and so on."""
     check_track_file(path)
@@ -30,7 +40,7 @@ def write_tracks(steps: Steps, path: str | os.PathLike, fps: float, text_format:
     if target.suffix.lower() == ".txt":
         _write_text(steps, target, text_format)
         return
-    with staged_file(target) as staged:
+    with output_file(target) as staged:
         if target.suffix.lower() == ".json":
             with staged.open("w", encoding="utf-8") as file:
                 deque(echoed_as_json(steps, file), maxlen=0)
@@ -57,23 +67,16 @@ def _annotated(steps: Steps) -> Iterator[tuple[torch.Tensor, float]]:
 
 
 def _write_text(steps: Steps, target: Path, text_format: str) -> None:
-    """GOT-10k also wants each frame's seconds, in `<name>_time.txt` beside `<name>_001.txt`."""
     with ExitStack() as stack:
-        files: dict[Path, IO[str]] = {}
-
-        def write(path: Path, line: str) -> None:
-            if path not in files:
-                files[path] = stack.enter_context(stack.enter_context(staged_file(path)).open("w"))
-            files[path].write(line + "\n")
-
+        files: list[IO[str]] = []
         digits, began = (3 if text_format == "got10k" else 0), time.perf_counter()
         for _, results in steps:
-            for number, result in enumerate(results, 1):
-                path = target if len(results) == 1 else target.with_suffix(f".{number}.txt")
-                write(path, ",".join(f"{value:.{digits}f}" for value in result["box"]))
-            if text_format == "got10k":
-                write(
-                    target.with_name(target.stem.removesuffix("_001") + "_time.txt"),
-                    f"{time.perf_counter() - began:.6f}",
-                )
+            if not files:
+                staged = [
+                    stack.enter_context(output_file(path)) for path in track_paths(target, len(results), text_format)
+                ]
+                files = [stack.enter_context(path.open("w")) for path in staged]
+            lines = [",".join(f"{value:.{digits}f}" for value in result["box"]) for result in results]
+            for file, line in zip(files, [*lines, f"{time.perf_counter() - began:.6f}"], strict=False):
+                file.write(line + "\n")
             began = time.perf_counter()

@@ -18,6 +18,7 @@ class TrackingSuccess(VideoMetric):
     As in OTB and LaSOT, `success_auc`, `precision` and `normalized_precision` are means over sequences, take frame 0
     as right and count absent frames as failures. As in GOT-10k, `average_overlap` and the success rates pool all
     frames but the first and the absent ones, with boxes clipped to `image_sizes` (width, height) if given.
+    A sequence whose predictions are all NaN, because it was not read, scores 0.
     """
 
     input_features = [dict.fromkeys(("predictions", "references"), List(List(Value("float64"))))]
@@ -27,7 +28,8 @@ class TrackingSuccess(VideoMetric):
         for number, (found, truth) in enumerate(zip(map(_boxes, predictions), map(_boxes, references), strict=True)):
             if found.shape != truth.shape:
                 raise ValueError(f"Sequence {number} has {len(truth)} true boxes but {len(found)} predicted ones.")
-            found[0] = truth[0]
+            if not np.isnan(found).all():
+                found[0] = truth[0]
             is_present = truth[:, 2:].min(axis=1) > 0
             truth[~is_present] = np.nan  # which fails every comparison
             curves.append((_iou(found, truth)[:, None] > IOU_THRESHOLDS).mean(axis=0))

@@ -4,84 +4,102 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..files.download import is_url, without_secrets
+from ..files.download import is_url
+from ..files.file_names import DistinctNames
+from ..files.jobs import one_job
 from ..files.limits import MAX_ANNOTATION_BYTES, require_within
+from ..files.locks import locked
+from ..files.processes import across_processes
 from ..models.base.classification import top_labels
 from ..models.base.clip_windows import Progress
-from ..models.base.feature_extraction import weights_identity
 from ..models.base.feature_files import FEATURE_SUFFIXES
 from ..video.damage import damage_record
-from .feature_store import FeatureStore, source_identity
+from ..video.reader import named_source
+from ..video.video_collections import VIDEO_SUFFIXES, find_videos
+from ..video.video_fingerprint import video_fingerprint
+from .feature_store import FeatureStore
 from .journal import Journal, Record, journalled, one_by_one
 from .video_classification import video_logits
-from .video_collections import VIDEO_SUFFIXES, across_processes, find_videos
+
+LabelScores = dict[str, float]
 
 
-def journal_for(path: str | os.PathLike | None, model: Any, processor: Any, *job: Any) -> Journal | None:
-    return (
-        None
-        if path is None
-        else Journal(path, [weights_identity(model), model.config.id2label, processor.to_dict(), job])
-    )
+def _rows(sources: Iterable[str], suffixes: Collection[str] = VIDEO_SUFFIXES) -> Iterator[dict[str, str]]:
+    names = DistinctNames()
+    for video in find_videos(sources, suffixes):
+        yield {"video": video, "name": names.of(named_source(video)[0], video)}
 
 
-def _name(video: str) -> str:
-    return without_secrets(video) if is_url(video) else video
-
-
-def _describe(video: str) -> list[str]:
-    return [video, source_identity(video)]
+def _describe(row: dict[str, str]) -> list[str]:
+    return [row["name"], video_fingerprint(row["video"])]
 
 
 def classify_all(
     model: Any, processor: Any, sources: Iterable[str], top_k: int, results: Path | None = None
 ) -> Iterator[Record]:
-    def work(videos: Iterable[str]) -> Iterator[Record]:
-        for result in video_logits(model, processor, ({"video": video} for video in videos)):
+    def work(rows: Iterable[dict[str, str]]) -> Iterator[Record]:
+        for result in video_logits(model, processor, rows):
             answer = {} if result.logits is None else {"predictions": top_labels(result.logits, model.config, top_k)}
-            yield {"video": _name(result.row["video"])} | answer | result.notes
+            yield {"video": result.row["name"]} | answer | result.notes
 
-    return journalled(find_videos(sources), _describe, work, journal_for(results, model, processor, "classify", top_k))
+    return journalled(
+        _rows(sources), _describe, work, Journal(results, model, processor, "classify", top_k) if results else None
+    )
 
 
 def detect_all(
     model: Any,
     processor: Any,
     sources: Iterable[str],
-    video_labels: dict[str, dict[str, float]] | None = None,
+    video_labels: dict[str, LabelScores] | None = None,
     results: Path | None = None,
     progress: Progress = None,
 ) -> Iterator[Record]:
-    """`video_labels` has, by a video's name without its ending, the scores of its labels."""
+    """`video_labels` has the scores of a video's labels, by its path or by its name without the ending."""
+    rows = list(_rows(sources, FEATURE_SUFFIXES if model.base_model.backbone is None else VIDEO_SUFFIXES))
+    labels = _labels_by_video(video_labels or {}, [row["name"] for row in rows])
 
-    def job(video: str, record: Record) -> None:
-        stem = Path(_name(video)).stem
-        labels = video_labels and (video_labels.get(stem) or video_labels.get(stem.removeprefix("v_")))
-        if video_labels and not labels:
-            raise ValueError(f"The video labels have no entry for {stem}.")
-        features = processor.features(model, video, progress)
-        record["detections"] = processor.detect_in(model, features, processor.settings(), labels)
+    def job(row: dict[str, str], record: Record) -> None:
+        if video_labels and not labels[row["name"]]:
+            raise ValueError(f"The video labels have no entry that is for {row['name']} alone.")
+        features = processor.features(model, row["video"], progress)
+        record["detections"] = processor.detect_in(model, features, processor.settings(), labels[row["name"]])
         record |= damage_record(features.damage)
 
-    suffixes = FEATURE_SUFFIXES if model.base_model.backbone is None else VIDEO_SUFFIXES
-    journal = journal_for(results, model, processor, "detect", video_labels)
-    return journalled(find_videos(sources, suffixes), _describe, one_by_one(_name, job), journal)
+    journal = Journal(results, model, processor, "detect") if results else None
+    return journalled(rows, lambda row: [_describe(row), labels[row["name"]]], one_by_one(job), journal)
 
 
-def read_video_labels(path: Path) -> dict[str, dict[str, float]]:
+def _labels_by_video(entries: dict[str, LabelScores], videos: list[str]) -> dict[str, LabelScores | None]:
+    """A bare name stands for a video only if no other video, and no other entry, has it too."""
+
+    def stem(name: str) -> str:
+        path = Path(name)
+        has_ending = path.suffix.lower() in VIDEO_SUFFIXES | set(FEATURE_SUFFIXES)
+        return (path.stem if has_ending else path.name).removeprefix("v_")
+
+    entry_counts, video_counts = Counter(map(stem, entries)), Counter(map(stem, set(videos)))
+    by_stem = {
+        stem(name): scores
+        for name, scores in entries.items()
+        if entry_counts[stem(name)] == video_counts[stem(name)] == 1
+    }
+    return {video: entries.get(video) or by_stem.get(stem(video)) for video in videos}
+
+
+def read_video_labels(path: Path) -> dict[str, LabelScores]:
     """`{video: {label: score}}`, ActivityNet's `{"results": {video: [{"label", "score"}]}}`, or `classify --json`."""
     require_within(f"The size of {path} in bytes", path.stat().st_size, MAX_ANNOTATION_BYTES)
     try:
         content = json.loads(path.read_bytes())
         if isinstance(content, list):
-            content = {
-                Path(record["video"]).stem: record["predictions"] for record in content if "predictions" in record
-            }
+            content = {record["video"]: record["predictions"] for record in content if "predictions" in record}
         return {
             video: {
                 str(label): max(float(score), 0.0)
@@ -106,18 +124,20 @@ def embed_all(
     owners: dict[Path, str] = {}
     for source in sources:
         for video in find_videos([source]):
-            targets[video] = target = output / _feature_name(video, source)
+            targets[video] = target = output.expanduser() / _feature_name(video, source)
             if (other := owners.setdefault(target, video)) != video:
                 raise ValueError(
-                    f"Both {_name(other)} and {_name(video)} would be written to {target}. "
+                    f"Both {named_source(other)[0]} and {named_source(video)[0]} would be written to {target}. "
                     "Embed them into separate folders."
                 )
 
-    def job(video: str, record: Record) -> None:
-        features = store.ensure(video, targets[video], progress)
-        record |= {"features": str(targets[video]), "clips": len(features.values)} | damage_record(features.damage)
+    def job(row: dict[str, str], record: Record) -> None:
+        target = targets[row["video"]]
+        features = store.ensure(row["video"], target, progress)
+        record |= {"features": str(target), "clips": len(features.values)} | damage_record(features.damage)
 
-    return across_processes(targets, one_by_one(_name, job))
+    with locked(output), one_job():
+        yield from across_processes(_rows(targets), one_by_one(job))
 
 
 def _feature_name(video: str, source: str) -> Path:

@@ -7,48 +7,38 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..files.download import is_url
-from ..files.file_names import local_path
+from ..files.fingerprints import fingerprint
 from ..files.outputs import staged_file
+from ..files.ownership import not_ours
 from ..models.base.clip_settings import ClipSettings
 from ..models.base.clip_windows import Progress, file_windows
 from ..models.base.feature_extraction import FeatureBuffer, encode_windows, extractor_identity
-from ..models.base.feature_files import Features, as_features
-from ..video.reader import VideoReader, opened
+from ..models.base.feature_files import Features, FeatureSource, as_features
+from ..models.base.weights import model_fingerprint
+from ..video.reader import named_source, opened
+from ..video.video_fingerprint import video_fingerprint
 
 SAVE_INTERVAL_SECONDS = 60
-
-
-def source_identity(video: Any) -> str:
-    """Changes when the video does."""
-    content = video.get("bytes") or video["path"] if isinstance(video, dict) else video
-    if is_url(content):
-        content = os.fsencode(str(content))
-    elif isinstance(content, str | Path):
-        path = local_path(content) or Path(content)
-        files = sorted(path.iterdir()) if path.is_dir() else [path] * path.is_file()
-        content = str([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files] or content).encode()
-    elif not isinstance(content, bytes):
-        with VideoReader(content) as reader:
-            content = b"".join(hashlib.sha256(frame.numpy().tobytes()).digest() for frame in reader)
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 class FeatureStore:
     def __init__(self, encoder: Any, settings: ClipSettings) -> None:
         self._encoder, self._settings = encoder, settings
         self.extractor = extractor_identity(encoder, settings)
+        self.fingerprint = fingerprint(model_fingerprint(encoder), vars(settings))
 
     def ensure(self, video: Any, path: Path, progress: Progress = None, fps: float | None = None) -> Features:
         """The video's features in `path`. A long video that was interrupted goes on from its last saved window."""
         settings = self._settings
         fps = fps or settings.source_fps
-        part = f"@{settings.start_seconds}-{settings.end_seconds}@{fps}"
-        facts = {"extractor": self.extractor, "source": source_identity(video) + part}
-        unfinished = path.with_name(f".{path.stem}.unfinished{path.suffix}")
-        if finished := _if_current(path, facts):
-            return finished
-        buffer = FeatureBuffer(self._encoder.config.pooled_size, _if_current(unfinished, facts))
+        source = FeatureSource(video_fingerprint(video), _address(video), fingerprint(self.fingerprint, fps))
+        if stored := _own_features(path, video, source):
+            return stored
+        unfinished, so_far = path.with_name(f".{path.stem}.unfinished{path.suffix}"), None
+        with suppress(FileExistsError):
+            so_far = _own_features(unfinished, video, source)
+        facts = {"extractor": self.extractor, "source": str(source)}
+        buffer = FeatureBuffer(self._encoder.config.pooled_size, so_far)
         with opened(video, fps) as reader:
             saved_at = time.monotonic()
             for window, pooled in encode_windows(
@@ -64,12 +54,40 @@ class FeatureStore:
         return features
 
 
-def _if_current(path: Path, facts: dict[str, str]) -> Features | None:
+def _address(video: Any) -> str:
+    name, source = named_source(video)
+    return fingerprint(os.path.realpath(source) if isinstance(source, Path) else name)
+
+
+def _own_features(path: Path, video: Any, wanted: FeatureSource) -> Features | None:
+    """What is stored, if it is current. None if the file may be written."""
+    if not path.exists():
+        return None
+    features = None
     with suppress(ValueError):
         features = as_features(path)
-        if {"extractor": features.extractor, "source": features.source} == facts:
+    if features is None or features.source is None:
+        raise not_ours(path, "Choose another folder, or delete it first.")
+    if stored := FeatureSource.parse(features.source):
+        if (stored.video, stored.settings) == (wanted.video, wanted.settings):
             return features
-    return None
+        if stored.video == wanted.video or stored.address == wanted.address:
+            return None
+    elif features.source.startswith(_version_1_source(video)):
+        return None
+    raise FileExistsError(
+        f"{path} holds the features of another video than {named_source(video)[0]}. "
+        "Choose another folder, or delete it first."
+    )
+
+
+def _version_1_source(video: Any) -> str:
+    """Files of version 1 know their video only by its URL, or by its name, size and time."""
+    source = named_source(video)[1]
+    if isinstance(source, Path):
+        files = sorted(source.iterdir()) if source.is_dir() else [source] * source.is_file()
+        source = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(os.fsencode(str(source))).hexdigest()[:16]
 
 
 def _save(features: Features, path: Path) -> None:

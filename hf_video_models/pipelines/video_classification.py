@@ -7,8 +7,9 @@ from typing import Any
 import torch
 
 from ..files.background import prefetched
+from ..models.base.weights import NOT_FINITE
 from ..video.damage import damage_record
-from ..video.reader import opened
+from ..video.reader import named_source, opened
 from ..video.video_error import VideoError
 
 _VIEWS_AT_ONCE_ON_ACCELERATORS = 16
@@ -38,7 +39,10 @@ def video_logits(model: Any, processor: Any, rows: Iterable[Mapping[str, Any]]) 
             with torch.no_grad():
                 logits = model(clips, view_counts=counts, return_dict=True).logits.float().cpu()
             for (result, _), own in zip(readable, logits, strict=True):
-                result.logits = own
+                if own.isfinite().all():
+                    result.logits = own
+                else:
+                    result.notes["error"] = f"{named_source(result.row['video'])[0]}: {NOT_FINITE}"
         yield from (result for result, _ in batch)
 
 

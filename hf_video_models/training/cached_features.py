@@ -1,6 +1,5 @@
 """Running a frozen backbone once, before training."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,22 +10,24 @@ from datasets import Dataset
 from safetensors.torch import load_file, save_file
 from tqdm.auto import tqdm
 
+from ..data.action_rows import SegmentFaults
+from ..data.rows import row_fingerprint, rows_of, video_name
+from ..data.text_files import DataError
+from ..files.fingerprints import fingerprint
+from ..files.jobs import one_job
 from ..files.outputs import staged_file
+from ..files.processes import across_processes, is_first_process
 from ..models.base.encoder_output import pooled_features
-from ..models.base.feature_extraction import weights_identity
-from ..pipelines.feature_store import FeatureStore, source_identity
+from ..models.base.weights import model_fingerprint
+from ..pipelines.feature_store import FeatureStore
 from ..pipelines.video_classification import clip_part
-from ..pipelines.video_collections import across_processes, process_place
 from .collator import VideoCollator
-from .data import rows_of, video_name
-from .detection_data import SegmentFaults
 from .detection_windows import row_features
-from .text_files import DataError
 
 
 def _cache_file(folder: str | os.PathLike, *identity: object) -> Path:
     """Named by a hash, so that nothing in an annotation file decides where we write."""
-    return Path(folder, hashlib.sha256(repr(identity).encode()).hexdigest()[:24] + ".safetensors").absolute()
+    return Path(folder, f"{fingerprint(*identity)}.safetensors").expanduser().absolute()
 
 
 def _for_each_row(dataset: Any, make: Any) -> list[Any]:
@@ -34,9 +35,10 @@ def _for_each_row(dataset: Any, make: Any) -> list[Any]:
         return map(make, rows)
 
     results = across_processes(rows_of(dataset), work)
-    return list(tqdm(results, total=len(dataset), desc="Features", unit="video", disable=process_place()[0] > 0))
+    return list(tqdm(results, total=len(dataset), desc="Features", unit="video", disable=not is_first_process()))
 
 
+@one_job()
 def add_features(dataset: Any, model: Any, processor: Any, cache_dir: str | os.PathLike) -> Any:
     """A detection data set with a `features` file for each video, and its segments checked against their length."""
     settings, backbone = processor.settings(), model.base_model.backbone
@@ -50,7 +52,7 @@ def add_features(dataset: Any, model: Any, processor: Any, cache_dir: str | os.P
                     "This detector has no backbone, so it needs feature files. "
                     "For videos: hf-video init self_detr OUT --from CLASSIFIER"
                 )
-            path = _cache_file(cache_dir, video_name(row), source_identity(row["video"]))
+            path = _cache_file(cache_dir, store.fingerprint, row_fingerprint(row), row.get("fps"))
             store.ensure(row["video"], path, fps=row.get("fps"))
             row = {name: value for name, value in row.items() if name != "video"} | {
                 "features": str(path),
@@ -84,14 +86,12 @@ class CachedClips(torch.utils.data.Dataset):
         encoder = model.base_model.eval()
         one_view = {"protocol": "single", "num_clips": None, "num_crops": None} if count else {}
         clips = VideoCollator(collator.processor.replace(**one_view), recipe=collator.recipe)
-        augmentation = (
-            {name: value for name, value in vars(collator.recipe).items() if name != "arguments"} if count else None
-        )
-        identity = (weights_identity(encoder), clips.processor.to_dict(), augmentation, count)
+        augmentation = collator.recipe.own_settings() if count else None
+        identity = (model_fingerprint(encoder), clips.processor.to_dict(), augmentation, count)
 
         def cache(row: dict[str, Any]) -> Path:
             clip = {name: value for name, value in row.items() if name not in ("label", "labels")}
-            path = _cache_file(cache_dir, identity, video_name(row), source_identity(row["video"]), clip_part(row))
+            path = _cache_file(cache_dir, identity, row_fingerprint(row), clip_part(row))
             if not path.exists():
                 seeds = [{}, *({"seed": int(path.stem[:12], 16) + number} for number in range(1, count or 1))]
                 with torch.no_grad(), staged_file(path) as staged:

@@ -1,23 +1,61 @@
-"""The checkpoints that `Trainer` leaves in its output folder."""
+"""The checkpoints that `Trainer` leaves in its output folder: whose they are, and which to go on from."""
 
 import json
 import os
 import re
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
+
+from transformers.utils import VIDEO_PROCESSOR_NAME
+
+from ..files.ownership import not_ours, own_settings
+from .run_fingerprints import RunFingerprint
+
+_MARK_NAME = "run_fingerprint.json"
 
 
 def checkpoint_folders(output_dir: str | os.PathLike) -> list[Path]:
-    """The oldest first."""
-    found = [path for path in Path(output_dir).glob("checkpoint-*") if re.fullmatch(r"checkpoint-[0-9]+", path.name)]
-    return sorted(found, key=lambda path: int(path.name.partition("-")[2]))
+    """All that `Trainer` would delete to make room, the oldest first."""
+    found = [path for path in Path(output_dir).glob("checkpoint-*") if path.is_dir()]
+    return sorted(found, key=lambda path: int(re.sub(r"[^0-9]", "", path.name) or 0))
+
+
+def mark_checkpoint(folder: Path, run: RunFingerprint) -> None:
+    """The mark holds the folder's name, so that a copy which the user keeps under another one is the user's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK_NAME).write_text(json.dumps({"format_version": 2, "folder": folder.name, "run": asdict(run)}))
+
+
+def run_of(folder: str | os.PathLike) -> RunFingerprint | None:
+    """None for a checkpoint of version 1, and for one that a plain `Trainer` wrote."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return RunFingerprint(**json.loads(Path(folder, _MARK_NAME).read_bytes())["run"])
+    return None
+
+
+def own_checkpoints(output_dir: str | os.PathLike) -> list[Path]:
+    """Refuses a folder that holds others too."""
+    folders = checkpoint_folders(output_dir)
+    for folder in folders:
+        if not _is_ours(folder):
+            raise not_ours(folder, "Training here could delete it. Choose another folder, or move it.")
+    return folders
+
+
+def _is_ours(folder: Path) -> bool:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return json.loads((folder / _MARK_NAME).read_bytes())["folder"] == folder.name
+    processor = own_settings(folder / VIDEO_PROCESSOR_NAME)
+    is_version_1 = processor is not None and "format_version" not in processor
+    was_cut_short = all(path.name == _MARK_NAME for path in folder.iterdir())
+    return bool(re.fullmatch(r"checkpoint-[0-9]+", folder.name)) and (is_version_1 or was_cut_short)
 
 
 def last_whole_checkpoint(output_dir: str | os.PathLike) -> str | None:
     """A run killed while saving leaves a folder without its state, which is written last."""
     for folder in reversed(checkpoint_folders(output_dir)):
-        try:
+        with suppress(OSError, ValueError):
             json.loads((folder / "trainer_state.json").read_bytes())
-        except (OSError, ValueError):
-            continue
-        return str(folder)
+            return str(folder)
     return None

@@ -9,13 +9,14 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import default_collate
 
+from ..data.annotations import CLASSIFICATION, DETECTION, TRACKING
+from ..data.rows import address_of, video_name
 from ..models.base.view_batches import stack_views
 from ..models.cswintt.video_processing_cswintt import CSWinTTVideoProcessor
 from ..models.self_detr.video_processing_self_detr import SelfDetrVideoProcessor
 from ..pipelines.video_classification import clip_part
 from ..video.reader import opened
 from .augmentation import augmented_clip, mixed_batch
-from .data import CLASSIFICATION, DETECTION, TRACKING, video_name
 from .detection_windows import draw_window
 from .recipes import Recipe, recipe_for
 from .triplets import draw_triplet
@@ -83,6 +84,8 @@ class VideoCollator:
         if key is None:
             return batch
         labels = torch.stack([self._label(row[key]) for row in rows])
+        if labels.ndim == 1 and labels.is_floating_point():  # amounts to predict, which mix as flags do
+            labels = labels[:, None]
         if name == "pixel_values" and seeds[0] is not None and (self.recipe.mixup or self.recipe.cutmix):
             rows_of_flags = (
                 labels if labels.ndim == 2 else torch.stack([self._flags([label]) for label in labels.tolist()])
@@ -124,7 +127,9 @@ class VideoCollator:
     def _triplets(self, rows: Rows, seeds: list[int | None]) -> dict[str, Any]:
         samples = []
         for row, seed in zip(rows, seeds, strict=True):
-            others = [other for other in rows if video_name(other) != video_name(row)]
+            others = [
+                other for other in rows if (video_name(other), address_of(other)) != (video_name(row), address_of(row))
+            ]
             samples.append(draw_triplet(row, others, self.processor, self.recipe, np.random.default_rng(seed)))
         return default_collate(samples)
 

@@ -2,17 +2,18 @@
 
 import os
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from ..data.text_files import DataError
 from ..models.base.feature_files import Features, as_features
 from ..models.self_detr.detector_settings import DetectorSettings
 from ..models.self_detr.feature_windows import FeatureTrack
 from ..models.self_detr.video_processing_self_detr import timed
 from .recipes import Recipe
-from .text_files import DataError
 
 _FILES_KEPT = 256
 _LEAST_VISIBLE_STEPS = 0.5
@@ -25,12 +26,16 @@ def row_features(row: Any, settings: DetectorSettings) -> Features:
             "A detector trains on features. VideoTrainer extracts them; for a plain Trainer, call add_features."
         )
     if isinstance(source, str | os.PathLike):
-        return timed(_cached(str(source), os.path.exists(source) and os.path.getmtime(source)), settings, row)  # noqa: PTH110, PTH204
-    return timed(as_features(source), settings, row)
+        source = _cached(str(source), _version(Path(source)))
+    return timed(as_features(source), settings, row).between(row.get("start_seconds"), row.get("end_seconds"))
+
+
+def _version(path: Path) -> object:
+    return path.exists() and (path.stat().st_ino, path.stat().st_size, path.stat().st_ctime_ns)
 
 
 @lru_cache(_FILES_KEPT)
-def _cached(path: str, modified: float) -> Features:
+def _cached(path: str, version: object) -> Features:
     return as_features(path)
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import nn
 
+from ..data.annotations import CLASSIFICATION, TRACKING
 from ..extras import require_extra
 from ..models.layers.layers import Table
 from ..models.layers.linear import Linear
-from .data import CLASSIFICATION, TRACKING
 from .recipes import Recipe
 
 _EMBEDDINGS = re.compile(r"\.(patches|times|class_tokens)\.")

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from transformers import TrainingArguments
 
+from ..data.annotations import CLASSIFICATION, DETECTION, TRACKING
 from ..models.base.base_config import refuse_idle, refuse_unknown, require_choice, require_like_defaults
-from .data import CLASSIFICATION, DETECTION, TRACKING
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,12 @@ class Recipe:
             raise ValueError("Choose freeze_backbone or lora_rank, not both.")
         require_like_defaults(self)
 
+    def own_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "arguments"}
+
     def updated(self, **settings: Any) -> "Recipe":
         """With other recipe settings or `TrainingArguments` fields."""
-        own = {setting.name for setting in fields(self)} - {"arguments"}
+        own = set(self.own_settings())
         refuse_unknown(settings, own | _argument_names(), "training setting")
         require_like_defaults(TrainingArguments, settings)
         arguments = self.arguments | {name: value for name, value in settings.items() if name not in own}

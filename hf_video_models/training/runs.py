@@ -1,7 +1,5 @@
 """What `hf-video train` does: from a model's name and a data path to a trained folder."""
 
-import hashlib
-import json
 import math
 import os
 import shutil
@@ -9,90 +7,103 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from datasets import Dataset
 from transformers import set_seed
 
-from ..checkpoints.loading import checked_device, model_class_of, read_model, replace_labels
-from ..files.background import in_background
-from ..files.local_copies import reusing_downloads
-from ..files.messages import each_warning_once, logger
-from ..files.outputs import refuse_existing_model, staged_file
-from ..pipelines.video_collections import process_place, wait_for_all
-from ..video.damage import damage_record
-from ..video.reader import opened
-from .checkpoint_folders import checkpoint_folders
-from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, load_video_dataset
+from ..checkpoints.loading import checked_device, model_class_of, read_model
+from ..data.annotations import CLASSIFICATION, DETECTION, TRACKING
+from ..data.class_names import REGRESSION
+from ..data.hub_data import find_shards
+from ..data.leaks import UnseenRows
+from ..data.loading import DATA_OPTIONS, hub_id, load_video_dataset
+from ..data.readable import readable_rows
+from ..data.rows import label_column
+from ..data.splits import VALIDATION_FRACTION, with_validation
+from ..data.text_files import DataError
+from ..files.fingerprints import file_fingerprint
+from ..files.jobs import one_job
+from ..files.locks import locked
+from ..files.messages import logger
+from ..files.model_folders import card_place, check_model_folder
+from ..files.ownership import refuse_inputs
+from ..files.processes import is_first_process, wait_for_all
+from ..video.damage import Span, damage_record
+from .checkpoint_folders import last_whole_checkpoint, own_checkpoints, run_of
 from .detection_windows import row_features
 from .recipes import Recipe, recipe_for
-from .text_files import DataError
-from .tracking_data import checked_boxes
+from .run_fingerprints import RunFingerprint
 from .trainer import VideoTrainer
 
-_UNFINISHED = ".unfinished-run"
-_MOST_VIDEOS_OPENED = 5000
-_ERRORS_LISTED = 50
 _CONFIDENCE_SHARE = 0.1
-_DATA_OPTIONS = ("fps", "streaming", "validation_fraction")
+_LEAST_DOUBTFUL_NUMBERS = 5
 
 
-@each_warning_once()
-@reusing_downloads()
+@one_job()
 def train_model(
     model: str | os.PathLike,
     data: Any,
     output_dir: str | os.PathLike,
     *,
     recipe: str = "default",
-    videos: str | os.PathLike | None = None,
     device: str | None = None,
     overwrite: bool = False,
     skip_unreadable: bool = False,
+    validation_fraction: float = VALIDATION_FRACTION,
     **settings: Any,
 ) -> dict[str, Any]:
     """Fine-tune, and save the best weights in `output_dir`. The same call goes on with a run that was interrupted.
 
-    `settings` are those of `TrainingArguments`, the recipe, the config and the processor.
+    `settings` are those of `TrainingArguments`, the recipe, the config and the processor, and the options of
+    `load_video_dataset` such as `videos`, `columns` and `group_by`.
     """
-    output = Path(output_dir)
-    refuse_existing_model(output, overwrite)
+    output = Path(output_dir).expanduser()
+    check_model_folder(output, overwrite, [model])
+    card_place(output)
     resume = settings.pop("resume_from_checkpoint", None)
-    run = json.dumps([model, data, videos, recipe, settings], sort_keys=True, default=str)
     if device and ":" in device:
         raise ValueError(
             f"Trainer picks its own {device.partition(':')[0]} device. Choose it with CUDA_VISIBLE_DEVICES."
         )
     if device:
         checked_device(device)
-    data_options = {name: settings.pop(name) for name in _DATA_OPTIONS if name in settings}
+    data_options = {name: settings.pop(name) for name in DATA_OPTIONS if name in settings}
+    problem_type = settings.pop("problem_type", None)
     set_seed(settings.get("seed", 42))
     network, processor = _configured(model, settings)
     plan = recipe_for(network.task, recipe, **settings | ({"use_cpu": True} if device == "cpu" else {}))
-    splits = load_video_dataset(data, task=network.task, videos=videos, **data_options)
-    if "train" not in splits:
-        raise DataError(f"{data} has no train split, only {', '.join(splits)}.")
-    damaged: dict[str, Any] = {}
-    train, validation = _readable(splits["train"], skip_unreadable, damaged), splits.get("validation")
-    validation = validation and _readable(validation, skip_unreadable, damaged, keep=True)
-    if network.task != TRACKING:
-        _fit_head(network, train)
-    if network.task == DETECTION and network.base_model.backbone is None and "features" in train.column_names:
-        processor = _with_step(processor, train)
-    if not hasattr(train, "__len__") and "max_steps" not in plan.arguments:
-        plan = plan.updated(max_steps=_steps_for_stream(train, plan))
-
     stages = _stages(plan, network.task, output)
-    arguments = [stage.training_arguments(folder, has_validation=bool(validation)) for stage, folder in stages]
-    run += str([network.config.id2label, len(train) if hasattr(train, "__len__") else None])
-    _claim(output, run, [folder for _, folder in stages], overwrite, is_resuming=bool(resume))
-    name = str(data) if isinstance(data, str) and not Path(data).exists() and "*" not in data else None
-    for (stage, _), args in zip(stages, arguments, strict=True):
-        trainer = VideoTrainer(network, args, None, train, validation, processor, recipe=stage, dataset_name=name)
-        trainer.train(resume_from_checkpoint=resume if isinstance(resume, str) and stage is stages[0][0] else True)
-    trainer.save_model(str(output))
-    if trainer.is_world_process_zero():
-        (output / _UNFINISHED).unlink()
-    return {"model": str(output), **trainer.validation_scores()} | (
-        {"damaged": [{"video": video, "times": times} for video, times in damaged.items()]} if damaged else {}
-    )
+    # The arguments join the other processes, of which only the first takes the lock.
+    plan.training_arguments(output, has_validation=True)
+
+    with locked(output):
+        checkpoints = [path for _, folder in stages for path in own_checkpoints(folder)]
+        resumed = (resume if isinstance(resume, str) else last_whole_checkpoint(output)) if resume else None
+        if resumed and run_of(resumed) is None:  # it may have been trained on any of the videos
+            validation_fraction = 0
+        train, validation, damaged = _training_data(
+            data, network, problem_type, validation_fraction, skip_unreadable, data_options
+        )
+        if network.task == DETECTION and network.base_model.backbone is None and "features" in train.column_names:
+            processor = _with_step(processor, train)
+        if not hasattr(train, "__len__") and "max_steps" not in plan.arguments:
+            stages = _stages(plan.updated(max_steps=_steps_for_stream(train, plan)), network.task, output)
+        is_streamed_path = not hasattr(train, "__len__") and isinstance(data, str | os.PathLike)
+        shards = find_shards(str(Path(data).expanduser())) if is_streamed_path else []
+        for stage, folder in stages:
+            args = stage.training_arguments(folder, has_validation=validation is not None)
+            trainer = VideoTrainer(
+                network, args, None, train, validation, processor, recipe=stage, dataset_name=hub_id(data)
+            )
+            run = trainer.run_fingerprint(*map(file_fingerprint, shards))
+            if folder != output:
+                _clear(_of_other_runs(own_checkpoints(folder), run))
+            elif not resume and (others := _of_other_runs(own_checkpoints(folder), run)):
+                _refuse_to_clear(others, run, overwrite, [model, data if isinstance(data, str | os.PathLike) else None])
+                _clear([path for path in checkpoints if path in others or path.parent != output])
+            trainer.train(resume_from_checkpoint=resume if isinstance(resume, str) and folder == output else True)
+        trainer.save_model(str(output))
+    found = [{"video": video, "times": damage_record(spans)["damaged"]} for video, spans in damaged.items()]
+    return {"model": str(output), **trainer.validation_scores()} | ({"damaged": found} if found else {})
 
 
 def _configured(model: Any, settings: dict[str, Any]) -> tuple[Any, Any]:
@@ -107,15 +118,69 @@ def _configured(model: Any, settings: dict[str, Any]) -> tuple[Any, Any]:
     return read_model(model, own, to_train=True)
 
 
-def _fit_head(model: Any, train: Any) -> None:
-    names, has_lists = label_column(train)
-    assert names is not None
-    if len(names) < (2 if model.task == CLASSIFICATION and not has_lists else 1):
-        raise DataError(f"The data has too few labels to learn from: {names}. Is each label a folder of its own?")
-    if list(model.config.id2label.values()) != names:
-        replace_labels(model, names)
-    if model.task == CLASSIFICATION:
-        model.config.problem_type = "multi_label_classification" if has_lists else "single_label_classification"
+def _training_data(
+    data: Any, model: Any, problem_type: str | None, fraction: float, skip: bool, options: dict[str, Any]
+) -> tuple[Any, Any, dict[str, list[Span]]]:
+    """The videos to train on, those to validate on if there are any, and the damaged ones."""
+    if problem_type and model.task != CLASSIFICATION:
+        raise ValueError("problem_type is for classifiers. Leave it out.")
+    options |= {"task": model.task, "validation_fraction": 0}
+    splits = load_video_dataset(data, problem_type=problem_type, **options)
+    if "train" not in splits:
+        raise DataError(f"{data} has no train split, only {', '.join(splits)}.")
+    names = label_column(splits["train"])[0]
+    if model.task == CLASSIFICATION and problem_type is None and names and all(map(str.isdecimal, names)):
+        if model.config.problem_type == REGRESSION:
+            splits = load_video_dataset(data, problem_type=REGRESSION, **options)
+        elif hasattr(splits["train"], "__len__"):
+            _refuse_doubtful_numbers(list(map(int, names)), len(splits["train"]))
+    train, damaged = readable_rows(splits["train"], skip)
+    if isinstance(train, Dataset) and not len(train):
+        raise DataError("None of the training videos can be used.")
+    if "validation" in splits:
+        validation, more = readable_rows(splits["validation"], skip)
+        if isinstance(validation, Dataset) and next(iter(UnseenRows(validation, model.trained_on)), None) is None:
+            logger.warning("No validation video is both readable and new to the model, so there is no score.")
+            validation = None
+        return train, validation, damaged | more
+    made = with_validation(train, fraction, trained_on=model.trained_on) if isinstance(train, Dataset) else {}
+    return made.get("train", train), made.get("validation"), damaged
+
+
+def _refuse_doubtful_numbers(numbers: list[int], videos: int) -> None:
+    """Whole numbers that hardly repeat are more likely counts than classes."""
+    if len(numbers) >= max(_LEAST_DOUBTFUL_NUMBERS, videos / 2 + 1):
+        raise DataError(
+            f"The labels are {len(numbers)} different numbers for {videos} videos. Say what they are: "
+            "--set problem_type=regression for amounts, or --set problem_type=single_label_classification for classes."
+        )
+
+
+def _of_other_runs(checkpoints: list[Path], run: RunFingerprint) -> list[Path]:
+    return [path for path in checkpoints if run_of(path) != run and any(path.glob("*.safetensors"))]
+
+
+def _refuse_to_clear(checkpoints: list[Path], run: RunFingerprint, overwrite: bool, inputs: list[Any]) -> None:
+    for path in checkpoints:
+        refuse_inputs(path, inputs)
+    if not overwrite:
+        stored = run_of(checkpoints[-1])
+        differences = run.differences(stored) if stored else []
+        can_go_on = stored is None or (stored.start, stored.data) == (run.start, run.data)
+        raise FileExistsError(
+            f"{checkpoints[-1].parent} holds checkpoints of "
+            + (f"a run with {' and '.join(differences)}. " if stored else "an earlier release. ")
+            + ("Pass --set resume_from_checkpoint=true to go on from them, or " if can_go_on else "Pass ")
+            + "--overwrite to start again."
+        )
+
+
+def _clear(checkpoints: list[Path]) -> None:
+    wait_for_all()
+    if is_first_process():
+        for path in checkpoints:
+            shutil.rmtree(path)
+    wait_for_all()
 
 
 def _with_step(processor: Any, train: Any) -> Any:
@@ -151,59 +216,3 @@ def _stages(plan: Recipe, task: str, output: Path) -> list[tuple[Recipe, Path]]:
         (replace(plan, stage="boxes"), output),
         (plan.updated(stage="confidence", **lengths), output / "_confidence-stage"),
     ]
-
-
-def _claim(output: Path, run: str, folders: list[Path], overwrite: bool, is_resuming: bool) -> None:
-    """Checkpoints are resumed from only by the run that made them."""
-    marker, digest = output / _UNFINISHED, hashlib.sha256(run.encode()).hexdigest()
-    is_same_run = is_resuming or (marker.exists() and marker.read_text() == digest)
-    foreign = [] if is_same_run else [path for folder in folders for path in checkpoint_folders(folder)]
-    if foreign and not overwrite:
-        raise FileExistsError(
-            f"{output} holds checkpoints of a run with other settings or data. Repeat that command to resume it, pass "
-            "--set resume_from_checkpoint=true to go on with these settings, or --overwrite to start again."
-        )
-    wait_for_all()
-    if process_place()[0] == 0:
-        for path in foreign:
-            shutil.rmtree(path)
-        with staged_file(marker) as staged:
-            staged.write_text(digest)
-    wait_for_all()
-
-
-def _readable(dataset: Any, skip: bool, damaged: dict[str, Any], *, keep: bool = False) -> Any:
-    """Opens each video of a small data set, and looks for each file of a large one. `keep` holds a score's rows."""
-    if not hasattr(dataset, "__len__"):
-        return dataset
-    is_small = len(dataset) <= _MOST_VIDEOS_OPENED
-
-    def problem(row: dict[str, Any]) -> str | None:
-        video = row.get("video") or {"path": row["features"]}
-        if not is_small or "features" in row:
-            is_there = video.get("bytes") or "://" in video["path"] or Path(video["path"]).exists()
-            return None if is_there else f"{video['path']} does not exist."
-        try:
-            with opened(video, row.get("fps")) as reader:
-                reader.frames_between(row.get("start_seconds"), row.get("end_seconds"))
-                if reader.damage:
-                    damaged[reader.name] = damage_record(reader.damage)["damaged"]
-                if "boxes" in row:
-                    checked_boxes(row, len(reader))
-        except ValueError as error:
-            return str(error)
-        return None
-
-    rows = (
-        dict(zip(batch, values, strict=True))
-        for batch in dataset.iter(64)
-        for values in zip(*batch.values(), strict=True)
-    )
-    problems = list(in_background(problem, rows, min(os.cpu_count() or 1, 8)) if is_small else map(problem, rows))
-    if not (found := list(filter(None, problems))):
-        return dataset
-    listing = f"{len(found)} of {len(dataset)} videos cannot be used:\n" + "\n".join(found[:_ERRORS_LISTED])
-    if not skip or len(found) == len(dataset) or (keep and "label" not in dataset.column_names):
-        raise DataError(f"{listing}\nMend or remove them, or pass --skip-unreadable to train without them.")
-    logger.warning(listing)
-    return dataset if keep else dataset.select([index for index, text in enumerate(problems) if text is None])

@@ -36,3 +36,13 @@ class SeededDraws(torch.utils.data.Dataset, TrainerCallback):
             )
         _, rows, seeds = self._drawn
         return {**self.dataset[int(rows[index])], "seed": int(seeds[index])}
+
+
+class SeededSteps(TrainerCallback):
+    """Dropout as a function of the seed and the step alone.
+
+    Starting a loader draws from torch's generator, and a resumed run starts persistent workers at another time.
+    """
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        torch.manual_seed(np.random.default_rng([args.seed, args.process_index, state.global_step]).integers(2**62))

@@ -9,32 +9,33 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import Trainer, TrainingArguments
+from transformers import TrainingArguments
 
-from ..checkpoints.labels import has_numbered_labels, label_settings
-from ..checkpoints.loading import replace_labels
-from ..checkpoints.model_card import build_card, save_model_folder
+from ..checkpoints.model_card import UNNAMED_DATA, build_card, save_model_folder
 from ..checkpoints.quiet import without_weight_bars
-from ..files.local_copies import reusing_downloads
-from ..files.messages import each_warning_once, logger
+from ..data.annotations import CLASSIFICATION, DETECTION, TRACKING
+from ..data.label_matching import fit_head, model_indices
+from ..data.rows import label_column, labels_in, undecoded
+from ..files.messages import logger
+from ..files.model_folders import CARD_NAME, staged_model_folder
 from ..models.base.classification import classification_loss
+from ..models.base.weights import weights_identity
 from ..models.self_detr.self_feedback import attention_diversity
 from .cached_features import CachedClips, add_features
-from .checkpoint_folders import last_whole_checkpoint
 from .collator import VideoCollator
-from .data import CLASSIFICATION, DETECTION, TRACKING, label_column, rows_of, undecoded
-from .evaluation import MAIN_SCORES, evaluate_model
-from .label_matching import model_indices
+from .evaluation import evaluate_model, main_score
+from .guarded_trainer import GuardedTrainer, RecordingCollator
 from .optimisation import apply_regularisation, choose_what_learns, parameter_groups, stepped_schedule
 from .recipes import Recipe, recipe_for
-from .seeded_draws import SeededDraws
-from .text_files import DataError
+from .run_fingerprints import settings_fingerprint
+from .seeded_draws import SeededDraws, SeededSteps
 
 _SIDED_LABEL = re.compile(r"left|right|clockwise|\b(east|west)", re.IGNORECASE)
 _DIVERSITY_EVERY_STEPS = 20
+_INTERVALS = "intervals"
 
 
-class VideoTrainer(Trainer):
+class VideoTrainer(GuardedTrainer):
     """Takes the rows of `load_video_dataset`, and the model's processor as `processing_class`.
 
     It adds the recipe's augmentation, optimiser and schedule, and each task's own metrics. `eval_score` is the main
@@ -63,8 +64,13 @@ class VideoTrainer(Trainer):
         if processor is None:
             raise ValueError("Pass the model's video processor as processing_class.")
         self.task, self.dataset_name = model.task, dataset_name
-        names, has_lists = label_column(eval_dataset if train_dataset is None else train_dataset)
-        self._label_indices = [] if self.task == TRACKING else _fit_labels(model, names, train_dataset is not None)
+        self.video_model, self._start_fingerprint = model, weights_identity(model)
+        self._label_indices = []
+        if self.task != TRACKING:
+            if train_dataset is not None:
+                fit_head(model, train_dataset, is_classifier=self.task == CLASSIFICATION)
+            names = label_column(eval_dataset if train_dataset is None else train_dataset)[0]
+            self._label_indices = model_indices(names, model.config)
         self.recipe = _safe_for_labels(recipe_for(self.task, recipe), model.config)
         args = copy.copy(
             args or self.recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None)
@@ -72,10 +78,6 @@ class VideoTrainer(Trainer):
         args.remove_unused_columns, args.label_names = False, ["labels"]
         if self.task == CLASSIFICATION:  # the stock pipeline will ask for the model's frame count
             processor = processor.replace(num_frames=model.config.num_frames)
-        if self.task == CLASSIFICATION and has_lists and names:
-            model.config.problem_type = "multi_label_classification"
-        elif self.task == CLASSIFICATION and names and train_dataset is not None:
-            model.config.problem_type = model.config.problem_type or "single_label_classification"
         if args.label_smoothing_factor:  # Trainer's own smoothing knows neither soft labels nor several per clip
             self.recipe = recipe_for(self.task, self.recipe, label_smoothing=args.label_smoothing_factor)
             args.label_smoothing_factor = 0.0
@@ -105,14 +107,17 @@ class VideoTrainer(Trainer):
             processor,
             **kwargs,
         )
+        self.add_callback(SeededSteps)
+        self._settings_fingerprint = settings_fingerprint(self.args, self.recipe, model.config, processor)
         self._prepared: dict[int, Any] = {}
 
     def _weights_for(self, dataset: Any, config: Any) -> torch.Tensor | None:
         weights = self.recipe.class_weights
+        if weights is not None and config.problem_type == "regression":
+            raise ValueError("class_weights is for classes, but this model does regression.")
         if weights != "balanced":
             return None if weights is None else torch.tensor(weights, dtype=torch.float32)
-        rows = dataset.select_columns("label") if hasattr(dataset, "select_columns") else rows_of(dataset)
-        labels = [np.atleast_1d(row["label"]).astype(int) for row in rows]
+        labels = [np.atleast_1d(label).astype(int) for label in labels_in(dataset)]
         counts = np.bincount(np.take(self._label_indices, np.concatenate(labels)), minlength=config.num_labels)
         if config.problem_type == "multi_label_classification":
             return torch.tensor((len(labels) - counts).clip(1) / counts.clip(1), dtype=torch.float32)
@@ -139,7 +144,7 @@ class VideoTrainer(Trainer):
             streaming_collator = copy.copy(self.data_collator)
             streaming_collator.training = True
             shuffled = dataset.shuffle(seed=seed) if hasattr(dataset, "shuffle") else dataset
-            return self._loader(shuffled, streaming_collator)
+            return self._loader(shuffled, RecordingCollator(streaming_collator))
         rows = np.arange(len(dataset))
         if self.task == DETECTION:
             settings = self.processing_class.settings()
@@ -194,13 +199,6 @@ class VideoTrainer(Trainer):
             self._created_lr_scheduler = True
         return super().create_scheduler(num_training_steps, optimizer)
 
-    def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
-        """`resume_from_checkpoint=True` passes over a half-written checkpoint, and starts afresh if there is none."""
-        if resume_from_checkpoint is True:
-            resume_from_checkpoint = last_whole_checkpoint(self.args.output_dir)
-        with each_warning_once(), reusing_downloads():
-            return super().train(resume_from_checkpoint, **kwargs)
-
     def compute_loss(self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any) -> Any:
         if self._class_weights is not None:
             outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
@@ -227,20 +225,25 @@ class VideoTrainer(Trainer):
         dataset = self._chosen(eval_dataset)
         if isinstance(dataset, dict) or dataset is None or not self._uses_own_metrics:
             return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
-        ready = self._ready(dataset, training=False)
+        if self.is_in_train:
+            self._require_finite(with_outputs=True)
+        ready, is_training_data = self._ready(dataset, training=False), dataset is self.train_dataset
         with self.accelerator.autocast():
             result = evaluate_model(
                 self._whole_model(),
                 self.processing_class,
                 ready,
+                include_trained=is_training_data,
                 progress=not self.args.disable_tqdm and self.is_world_process_zero(),
             )
         for error in result["unreadable"]:
             logger.warning(f"Counted as wrong: {error}")
         scores = {name: value for name, value in result.items() if isinstance(value, float)}
-        scores["score"] = scores.get("map", scores[MAIN_SCORES[self.task]]) - 1e-6 * scores.get("loss", 0)
+        scores |= {"videos": result["videos"], "score": main_score(result)}
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
         self.log(metrics)
+        if metric_key_prefix == "eval" and not is_training_data:  # kept with the state, so that a resumed run has them
+            self.state.log_history[-1][_INTERVALS] = {name: result.get(f"{name}_interval") for name in scores}
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
@@ -254,33 +257,36 @@ class VideoTrainer(Trainer):
         with torch.device("meta"):
             whole = self.model.library_class()(copy.deepcopy(self.model.config))
         whole.load_state_dict(weights, assign=True)
+        whole.trained_on = self.video_model.trained_on
         return whole
 
-    def validation_scores(self) -> dict[str, float]:
-        """The validation scores of the weights that the model holds now, if they were measured."""
+    def validation_scores(self) -> dict[str, Any]:
+        """The validation scores and intervals of the weights that the model holds now, if they were measured."""
         is_best = self.args.load_best_model_at_end and self.state.best_global_step and not self.is_in_train
         step = self.state.best_global_step if is_best else self.state.global_step
         logged: dict[str, Any] = next(
-            (entry for entry in self.state.log_history if entry["step"] == step and "eval_score" in entry), {}
+            (entry for entry in self.state.log_history if entry["step"] == step and _INTERVALS in entry), {}
         )
         measured = {name.removeprefix("eval_"): value for name, value in logged.items() if name.startswith("eval_")}
-        return {name: value for name, value in measured.items() if name != "score"}
+        intervals = {f"{name}_interval": bounds for name, bounds in logged.get(_INTERVALS, {}).items() if bounds}
+        return {name: value for name, value in measured.items() if name != "score"} | intervals
 
     def _card_facts(self) -> dict[str, Any]:
-        return {"dataset": self.dataset_name or "a custom data set", "measured": self.validation_scores()}
+        return {"dataset": self.dataset_name or UNNAMED_DATA, "measured": self.validation_scores()}
 
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         if self.is_world_process_zero():
-            Path(self.args.output_dir).mkdir(parents=True, exist_ok=True)
-            build_card(self.model, self.processing_class, **self._card_facts()).save(
-                Path(self.args.output_dir, "README.md")
-            )
+            with staged_model_folder(self.args.output_dir) as staged:
+                card = build_card(self.video_model, self.processing_class, **self._card_facts())
+                (staged / CARD_NAME).write_text(card, encoding="utf-8")
 
     @without_weight_bars()
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Outside a checkpoint, this writes a whole folder with its card, all or nothing, with any LoRA merged."""
         if _internal_call and output_dir is not None:
             super().save_model(output_dir, _internal_call)
+            if self.args.should_save and self.model is not self.video_model:  # an adapter saves no record
+                self.video_model.trained_on.save(output_dir)
             return
         model = self._whole_model()
         if self.args.should_save:
@@ -288,21 +294,6 @@ class VideoTrainer(Trainer):
             save_model_folder(model, self.processing_class, output_dir or self.args.output_dir, **self._card_facts())
         if self.args.push_to_hub and not _internal_call:
             self.push_to_hub(commit_message="Model save", revision=self.args.hub_revision)
-
-
-def _fit_labels(model: Any, names: list[str] | None, may_replace_head: bool) -> list[int]:
-    """A head whose labels are only numbered takes the data's names, and one that lacks some is replaced."""
-    config = model.config
-    if names and len(names) == config.num_labels and has_numbered_labels(config):
-        config.update(label_settings(names))
-    try:
-        return model_indices(names, config)
-    except DataError:
-        if not (names and may_replace_head):
-            raise
-    logger.warning(f"The model gets a new head for the data's {len(names)} labels.")
-    replace_labels(model, names)
-    return list(range(len(names)))
 
 
 def _safe_for_labels(recipe: Recipe, config: Any) -> Recipe:

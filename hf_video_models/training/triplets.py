@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torchvision.transforms.v2 import functional as transforms
 
+from ..data.sequences import checked_boxes
 from ..models.base.clip_processor import normalise
 from ..models.cswintt.target_crops import Crop
 from ..video.reader import VideoReader, opened
 from .recipes import Recipe
-from .tracking_data import checked_boxes
 
 ROLES = ("template", "online_template", "search")
 

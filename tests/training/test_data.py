@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from hf_video_models import VideoReader, load_model, load_video_dataset
-from hf_video_models.training import detection_data, hub_data
-from hf_video_models.training.tracking_data import read_boxes
+from hf_video_models.data import action_rows, hub_data
+from hf_video_models.data.sequences import read_boxes
 from tests.support.commands import hf_video
 from tests.support.videos import moving_square, write_untrimmed
 
@@ -175,7 +175,7 @@ def test_faulty_tables_name_the_cause(text, cause, clips):
 
 def test_detection_layouts_agree_and_faults_are_reported(monkeypatch):
     said = []
-    monkeypatch.setattr(detection_data.logger, "warning", said.append)
+    monkeypatch.setattr(action_rows.logger, "warning", said.append)
     write_untrimmed(Path("data"), 2)
     spans = [([0.5, 1.5], "run"), (["2", "3.25"], "jump"), ([1, 1], "run"), ([9, 10], "run"), ([0, 1], "Ambiguous")]
     database = {

@@ -136,6 +136,8 @@ class ClassifierConfig(VideoConfig):
         view_merging: how test views become one answer: the mean of their `"logits"`, or the log of the mean
             of their `"probabilities"`.
         drop_path_rate: stochastic depth of the last layer; it rises linearly from 0.
+        target_mean, target_std: of a regression's training targets. The head works on their standard scale, and
+            `logits` are in the targets' own unit.
     """
 
     num_frames: int = 8
@@ -147,6 +149,8 @@ class ClassifierConfig(VideoConfig):
     classifier_dropout: float = 0.0
     label_smoothing: float = 0.0
     view_merging: str = "logits"
+    target_mean: float = 0.0
+    target_std: float = 1.0
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.id2label is None:

@@ -93,6 +93,9 @@ class VideoClassifier(VideoPreTrainedModel):
         self, view_logits: torch.Tensor, labels: torch.Tensor | None, is_real: torch.Tensor | None
     ) -> dict[str, Any]:
         logits = merge_views(view_logits, self.config, is_real)
+        if _is_regression(self.config):
+            logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+            logits = logits * self.config.target_std + self.config.target_mean
         return {"logits": logits, "loss": None if labels is None else classification_loss(logits, labels, self.config)}
 
 
@@ -121,7 +124,7 @@ def classification_loss(
     if _is_regression(config):
         if config.label_smoothing:
             raise ValueError("label_smoothing is for classes, but this model does regression.")
-        return functional.mse_loss(logits, labels.to(logits.dtype).reshape_as(logits))
+        return functional.mse_loss(logits, labels.to(logits.dtype).reshape_as(logits)) / config.target_std**2
     if labels.shape == logits.shape:
         labels = labels.to(logits.dtype)
         # Rows that sum to one are soft labels, as from mixup. Stock models would take them for multi-label.

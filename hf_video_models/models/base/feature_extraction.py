@@ -1,7 +1,5 @@
 """Running a clip encoder over sliding windows."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -15,6 +13,7 @@ from .clip_settings import ClipSettings
 from .clip_windows import Progress, Window, file_windows
 from .encoder_output import pooled_features
 from .feature_files import Features
+from .weights import NOT_FINITE, weights_identity
 
 _FEATURE_SETTINGS = (
     *("num_frames", "frame_stride", "step_seconds", "crop_size", "shortest_edge", "num_crops"),
@@ -24,17 +23,8 @@ _PIXELS_AT_ONCE = {"cpu": 1 << 22}
 _PIXELS_AT_ONCE_ON_ACCELERATORS = 1 << 26
 
 
-def weights_identity(model: Any, salt: Any = None) -> str:
-    """Changes with the weights and with any approximate mode."""
-    modes = getattr(model.config, "token_merging", 0.0)
-    digest = hashlib.sha256(json.dumps([salt, modes], sort_keys=True).encode())
-    for _, tensor in sorted(model.state_dict().items()):
-        digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
-    return f"{model.config.model_type}-{digest.hexdigest()[:16]}"
-
-
 def extractor_identity(encoder: Any, settings: ClipSettings) -> str:
-    """Changes with the encoder, and with any setting that changes what a feature is."""
+    """Tells a detector whether features are of the kind that it knows. Feature files store it."""
     protocol = "paper" if settings.protocol == "paper" else "single"  # windows are the same under "spread"
     return weights_identity(
         encoder, {name: getattr(settings, name) for name in _FEATURE_SETTINGS} | {"protocol": protocol}
@@ -52,6 +42,8 @@ def encode_windows(encoder: Any, windows: Iterator[Window]) -> Iterator[tuple[Wi
     for batch in prefetched(batches()):
         with torch.no_grad():
             pooled = pooled_features(encoder, torch.cat([window.views for window in batch]).to(encoder.device))
+        if not pooled.isfinite().all():
+            raise ValueError(NOT_FINITE)
         yield from zip(batch, pooled.unflatten(0, (len(batch), -1)), strict=True)
 
 

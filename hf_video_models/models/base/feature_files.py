@@ -3,22 +3,41 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from ...files.download import is_url
 from ...video.damage import Span
 
 FEATURE_SUFFIXES = (".safetensors", ".npy", ".npz", ".pt", ".pth")
-FORMAT_VERSION = "1"
+FORMAT_VERSION = "2"
 
 _ARRAY_NAMES = ("features", "feats", "feature", "data")
+
+
+@dataclass(frozen=True)
+class FeatureSource:
+    """Fingerprints of a video's content, of where it was, and of the encoder with all its settings."""
+
+    video: str
+    address: str
+    settings: str
+
+    def __str__(self) -> str:
+        return f"{self.video}:{self.address}:{self.settings}"
+
+    @classmethod
+    def parse(cls, text: str) -> "FeatureSource | None":
+        """None for the text in a file of version 1."""
+        parts = text.split(":")
+        return cls(*parts) if len(parts) == 3 else None
 
 
 @dataclass(frozen=True)
@@ -27,7 +46,7 @@ class Features:
     timestamps: torch.Tensor | None = None  # seconds, of each clip's middle
     duration_seconds: float | None = None
     extractor: str | None = None
-    source: str | None = None  # tells whether the video has changed since
+    source: str | None = None  # a `FeatureSource` as text
     name: str = "The feature array"
     damage: Sequence[Span] = ()  # the times at which the video was damaged
 
@@ -59,6 +78,14 @@ def is_features(source: Any) -> bool:
         path = Path(source)
         return path.suffix.lower() in FEATURE_SUFFIXES or (not path.suffix and path.is_file() and _is_torch_file(path))
     return isinstance(source, Features)
+
+
+def source_video(path: str | os.PathLike) -> str | None:
+    """The fingerprint of the video that one of our feature files was made from."""
+    with suppress(OSError, ValueError, SafetensorError), safe_open(path, "pt") as file:
+        source = FeatureSource.parse((file.metadata() or {}).get("source", ""))
+        return source.video if source else None
+    return None
 
 
 def _is_torch_file(path: Path) -> bool:

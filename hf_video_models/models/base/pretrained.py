@@ -5,15 +5,19 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import nn
 from transformers import PreTrainedModel
+from transformers.utils import CONFIG_NAME
 
 from .adapters import adapter_head_size, base_and_adapter
 from .base_config import VideoConfig
 from .saved_code import SavesOwnCode, code_reference, copy_code, saving_place
+from .training_record import TrainingRecord
+from .weights import non_finite_weights
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
@@ -34,6 +38,7 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     def __init__(self, config: VideoConfig) -> None:
         config.check()
         super().__init__(config)
+        self.trained_on = TrainingRecord()
 
     @property
     def dtype(self) -> torch.dtype:
@@ -86,6 +91,7 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         """As in transformers, but another clip length or picture size resizes the weights that depend on it."""
         path = pretrained_model_name_or_path
         saved: dict[str, Any] = {}
+        adapter = None
         if path is not None:
             hub_options = {name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs}
             base, adapter = base_and_adapter(path, kwargs.get("adapter_kwargs"), **hub_options)
@@ -111,6 +117,10 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
             loaded = super().from_pretrained(path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         model.config.label2id = {label: index for index, label in model.config.id2label.items()}
+        if path is not None:
+            model.trained_on = TrainingRecord.load(path, **hub_options)
+        if adapter is not None:
+            model.trained_on |= TrainingRecord.load(base, **hub_options)
         if changes:
             model.resize(**changes)
         return loaded
@@ -130,6 +140,8 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         """As in transformers, plus the code that loads the folder with `trust_remote_code=True`."""
         if any(getattr(module, "is_int8", False) for module in self.modules()):
             raise ValueError("An int8 model cannot be saved. Save the float model, and choose int8 after loading it.")
+        if Path(save_directory, CONFIG_NAME).exists() and non_finite_weights(self.state_dict()):
+            raise ValueError(f"These weights are not finite, so they do not replace the model in {save_directory}.")
         library_class = self.library_class()
         module = sys.modules[library_class.__module__]
         self.config.auto_map = {"AutoConfig": code_reference(module.__dict__[self.config_class.__name__])} | {
@@ -140,6 +152,7 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         with saving_place(save_directory, kwargs.get("push_to_hub", False)) as folder:
             if is_main_process:
                 copy_code(library_class, folder)
+                self.trained_on.save(folder)
             super().save_pretrained(folder, is_main_process, **kwargs)
 
 

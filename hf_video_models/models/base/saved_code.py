@@ -9,7 +9,9 @@ from typing import Any
 
 import torch
 
-from ...files.outputs import CODE_MARK, staged_model_folder
+from ...files.model_folders import TRAINING_RECORD_NAME, check_model_folder, staged_model_folder
+from ...files.ownership import CODE_MARK, is_own_code, not_ours
+from ...files.processes import is_first_process
 
 # transformers follows only `from .file import name`, so folders are dropped from every relative import.
 _RELATIVE_IMPORT = re.compile(r"^(\s*)from (\.+)((?:\w+\.)*)(\w+) import", re.MULTILINE)
@@ -31,6 +33,9 @@ def copy_code(cls: type, folder: str | os.PathLike) -> None:
             sources[path.name] = CODE_MARK + _RELATIVE_IMPORT.sub(r"\1from .\4 import", text.removeprefix(CODE_MARK))
             for _, dots, folders, module in _RELATIVE_IMPORT.findall(text):
                 pending.append(path.parents[len(dots) - 1].joinpath(*folders.split("."), f"{module}.py"))
+    for path in (Path(folder, name) for name in sources):
+        if path.exists() and not is_own_code(path):
+            raise not_ours(path, "Choose another folder.")
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, text in sources.items():
         Path(folder, name).write_text(text, encoding="utf-8")
@@ -39,7 +44,11 @@ def copy_code(cls: type, folder: str | os.PathLike) -> None:
 def saving_place(folder: str | os.PathLike, push_to_hub: bool) -> AbstractContextManager[Any]:
     """A staged folder, except where transformers needs the real one: to upload it, or to share it among processes."""
     is_shared = torch.distributed.is_available() and torch.distributed.is_initialized()
-    return nullcontext(folder) if push_to_hub or is_shared else staged_model_folder(folder)
+    if not (push_to_hub or is_shared):
+        return staged_model_folder(folder)
+    if is_first_process():
+        check_model_folder(folder, overwrite=True)
+    return nullcontext(folder)
 
 
 class SavesOwnCode:
@@ -58,5 +67,5 @@ class SavesOwnCode:
     def _get_files_timestamps(self, working_dir: str | os.PathLike) -> dict[str, float]:
         """`push_to_hub=True` uploads what changed since this call, which must include the extra files."""
         timestamps = super()._get_files_timestamps(working_dir)  # type: ignore[misc]
-        extra = {"preprocessor_config.json"}
+        extra = {"preprocessor_config.json", TRAINING_RECORD_NAME}
         return {name: time for name, time in timestamps.items() if not name.endswith(".py") and name not in extra}

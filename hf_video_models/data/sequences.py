@@ -1,7 +1,7 @@
 """Tracking sequences from OTB, LaSOT and GOT-10k folders, or a video beside its `groundtruth.txt`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 from datasets import Dataset, DatasetDict, Video
 
 from ..files.file_names import readable_name, storable_path
-from ..pipelines.video_collections import VIDEO_SUFFIXES, visible_entries
 from ..video.picture_frames import numbered_pictures
+from ..video.video_collections import VIDEO_SUFFIXES, visible_entries
 from .text_files import DataError, read_text, split_named
 
 _TRUTH_FILE = re.compile(r"groundtruth(?:_rect)?(\.\d+)?\.txt", re.IGNORECASE)
@@ -45,6 +45,11 @@ def load_sequences(source: Path) -> DatasetDict:
             splits["test" if path.parent.name in lasot_tests else named].append(_sequence(path.absolute(), boxes))
     if not splits:
         raise DataError(f"Found no groundtruth.txt with boxes in {source}.")
+    counts = Counter(row["name"] for rows in splits.values() for row in rows)
+    for row in (row for rows in splits.values() for row in rows):
+        folder = row.pop("folder").relative_to(root.absolute())
+        if counts[row["name"]] > 1:
+            row["name"] = readable_name((folder.parent / row["name"]).as_posix())
     return DatasetDict(
         {name: Dataset.from_list(rows).cast_column("video", Video(decode=False)) for name, rows in splits.items()}
     )
@@ -105,6 +110,7 @@ def _sequence(truth: Path, boxes: np.ndarray) -> dict[str, Any]:
     name = folder.name + ((match and match[1]) or "")
     return {
         "name": readable_name(name),
+        "folder": folder,
         "video": storable_path(video),
         "first_frame": first_frame,
         "is_part": is_part,

@@ -1,0 +1,1 @@
+"""From annotation files to rows, and from rows to splits."""

@@ -1,0 +1,1 @@
+"""A small reader for each kind of annotation file. All yield `Annotation` rows."""

@@ -1,0 +1,60 @@
+"""Reading annotation files as text, and comparing the names in them."""
+
+import json
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from ..files.limits import MAX_ANNOTATION_BYTES, require_within
+
+_CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)  # around text that was pasted from a chat or a README
+_SPLITS = {
+    "train": ("train", "training"),
+    "validation": ("validation", "val", "valid", "validate", "dev"),
+    "test": ("test", "testing"),
+}
+
+
+class DataError(ValueError):
+    """A data set cannot be read. The message names the file and the cause."""
+
+
+def simplified(name: object) -> str:
+    """For comparing the names of columns and files: without case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def split_named(name: object) -> str | None:
+    word = simplified(name)
+    return next((split for split, spellings in _SPLITS.items() if word in spellings), None)
+
+
+def split_in_name(name: str) -> str | None:
+    """As in train, kinetics400_val_list_videos and trainlist01."""
+    return next(filter(None, map(split_named, re.split(r"[^a-z]+|list", name.lower()))), None)
+
+
+def required_split(name: object, place: str) -> str:
+    if (split := split_named(name)) is None:
+        raise DataError(f"{place}: the split {name!r} is not train, validation or test.")
+    return split
+
+
+def require_annotation_size(path: Path) -> None:
+    require_within(f"The size of {path} in bytes", path.stat().st_size, MAX_ANNOTATION_BYTES)
+
+
+def read_text(path: Path) -> str:
+    require_annotation_size(path)
+    try:
+        return _CODE_FENCE.sub("", path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise DataError(f'{path} is not UTF-8 text. Save it with that encoding ("CSV UTF-8" in Excel).') from error
+
+
+def parse_json(text: str, place: object) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{place} is not valid JSON: {error}.") from error
