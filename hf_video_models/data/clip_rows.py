@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from datasets import ClassLabel, Dataset, DatasetDict, List, Value, Video
+from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value, Video
 
 from ..checkpoints.labels import Labels
 from ..files.file_names import storable_path
@@ -61,8 +61,7 @@ def clip_datasets(found: Annotations, labels: Labels | None, problem_type: str |
 
     def dataset(split: str) -> Dataset:
         columns = {name: [getattr(clip, name) for clip in splits[split]] for name in features}
-        table = Dataset.from_dict(columns | {"label": values[split]})
-        return table.cast(type(table.features)(features | {"label": feature}))
+        return Dataset.from_dict(columns | {"label": values[split]}, Features(features | {"label": feature}))
 
     return DatasetDict({split: dataset(split) for split in splits})
 

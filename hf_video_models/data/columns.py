@@ -33,6 +33,7 @@ _TIME_WORDS = re.compile(r"start|begin|onset|offset|stop|finish|time|^(t|in|out)
 _OTHER_NUMBERS = re.compile(
     r"width|height|fps|rate|size|count|frames|duration|length|^[xywh]\d?$|id$|index|^$|leadtime"
 )
+_LENGTH_WORDS = re.compile(r"dur|len", re.IGNORECASE)
 _VALUES_SEEN = 1000
 
 Columns = dict[str, int]
@@ -116,9 +117,9 @@ def table_columns(table: Table, given: Mapping[str, str]) -> Columns:
         doubt("split", splits)
     if "video" not in columns:
         doubt("video", sorted(spare, key=lambda index: not any(map(has_video_suffix, spare[index]))))
-    times = [] if given.get("start") == "" or "duration" in columns else _time_columns(table, spare)
+    times = [] if given.get("start") == "" or "duration" in {*columns, *given} else _time_columns(table, spare, columns)
     for role, index in zip([role for role in ("start", "end") if role not in {*columns, *given}], times, strict=False):
-        doubt(role, [index])
+        doubt("duration" if role == "end" and _LENGTH_WORDS.search(table.header[index]) else role, [index])
     if "label" not in columns:
         doubt("label", sorted(spare, key=lambda index: _unlikeliness_as_label(table.header[index], spare[index])))
     if doubts:
@@ -126,13 +127,12 @@ def table_columns(table: Table, given: Mapping[str, str]) -> Columns:
     return columns
 
 
-def _time_columns(table: Table, spare: dict[int, list[str]]) -> list[int]:
+def _time_columns(table: Table, spare: dict[int, list[str]], columns: Columns) -> list[int]:
     """By their names, by a clock's colons, or as two neighbours of which the first is always the smaller."""
-    numeric = {
-        index: values
-        for index, values in spare.items()
-        if values and all(map(is_time, values)) and not _OTHER_NUMBERS.search(simplified(table.header[index]))
-    }
+    numbers = {index: values for index, values in spare.items() if values and all(map(is_time, values))}
+    numeric = {index: numbers[index] for index in numbers if not _OTHER_NUMBERS.search(simplified(table.header[index]))}
+    if columns.keys() & {"start", "end"}:  # any number could be the other one
+        return [index for index in numbers if index in numeric or _LENGTH_WORDS.search(table.header[index])]
     found = {
         index
         for index, values in numeric.items()

@@ -89,7 +89,7 @@ class _Chooser:
     is_single_label: bool
 
     def held_out(self, groups: np.ndarray) -> np.ndarray:
-        """The groups whose draw is below the fraction, as long as training keeps much of each label.
+        """The groups whose draw is below the fraction, up to twice that share, as long as each label keeps most.
 
         A label that this leaves without a validation video gets its group with the lowest draw.
         """
@@ -103,7 +103,8 @@ class _Chooser:
             counts = self._counts(members[group])
             is_needed = not taken or (self.is_single_label and any(not taken[label] for label in counts))
             fits = all(taken[label] + counts[label] <= (1 + self.fraction) / 2 * totals[label] for label in counts)
-            if fits and (draws[group] < self.fraction or is_needed):
+            has_room = taken[_ANY_LABEL] + counts[_ANY_LABEL] <= 2 * self.fraction * len(self.items)
+            if fits and (is_needed or (has_room and draws[group] < self.fraction)):
                 taken += counts
                 chosen.append(group)
         return np.isin(groups, chosen)

@@ -28,13 +28,16 @@ def split_in_time(rows: Sequence[Row], fraction: float) -> Sides:
         pause = _best_pause(actions, fraction, least_kept=1e-9)
         return (list(rows), []) if pause is None else _cut_at(rows, pause)
     pause = _best_pause([(*row_span(row), row_classes(row)) for row in rows], fraction, least_kept=0.5)
-    later = _last_of_each_label(rows, fraction) if pause is None else [row for row in rows if row_span(row)[0] >= pause]
+    later = [] if pause is None else [row for row in rows if row_span(row)[0] >= pause]
+    if not later or 0 < len(_classes_in(later)) <= len(_classes_in(rows)) / 2:
+        later = _last_of_each_label(rows, fraction)
     starts, ends = np.array([row_span(row) for row in later]).reshape(-1, 2).T
     earlier = [row for row in rows if not ((starts < row_span(row)[1]) & (row_span(row)[0] < ends)).any()]
-    keeps_labels = {label for row in earlier for label in row_classes(row)} >= {
-        label for row in rows for label in row_classes(row)
-    }
-    return (earlier, later) if earlier and keeps_labels else (list(rows), [])
+    return (earlier, later) if earlier and _classes_in(earlier) == _classes_in(rows) else (list(rows), [])
+
+
+def _classes_in(rows: Sequence[Row]) -> set[int]:
+    return {label for row in rows for label in row_classes(row)}
 
 
 def _best_pause(items: list[tuple[float, float, list[int]]], fraction: float, least_kept: float) -> float | None:

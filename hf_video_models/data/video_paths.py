@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from ..files.download import is_url
+from ..models.base.feature_files import FEATURE_SUFFIXES
 from ..video.video_collections import VIDEO_SUFFIXES, videos_in
 from .text_files import DataError
 
@@ -50,6 +51,8 @@ class VideoFinder:
         wanted = PurePosixPath(_folded(name))
         # ActivityNet's files have a prefix that its annotations leave out.
         paths = self._by_name.get(wanted.name) or self._by_name.get(f"v_{wanted.name}", [])
+        if not paths and has_video_suffix(name):  # its features may stand in for a video
+            paths = [path for path in self._by_name.get(wanted.stem, []) if path.suffix in FEATURE_SUFFIXES]
         if len(wanted.parts) > 1:
             in_its_folder = [path for path in paths if _folded(path.parent.name) == wanted.parent.name]
             is_from_elsewhere = bool(re.match(r"([a-z]\w*:)?/", str(wanted)))  # another machine's path, or a bucket

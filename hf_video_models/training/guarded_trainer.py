@@ -37,8 +37,11 @@ class GuardedTrainer(Trainer):
     _last_batch: dict[str, Any] | None = None
 
     @one_job()
-    def run_fingerprint(self, *other_inputs: str) -> RunFingerprint:
-        """Reads the data once, and refuses a video that is both trained on and scored."""
+    def run_fingerprint(self, stream: str | None = None) -> RunFingerprint:
+        """Reads the data once, and refuses a video that is both trained on and scored.
+
+        `stream` stands for streamed data, where the caller knows the content of its files.
+        """
         if self._run is None:
             scored = self.eval_dataset if isinstance(self.eval_dataset, dict) else {"validation": self.eval_dataset}
             scored = {name: dataset for name, dataset in scored.items() if dataset is not self.train_dataset}
@@ -57,7 +60,7 @@ class GuardedTrainer(Trainer):
             data = [data_fingerprint(dataset, rows[name]) for name, dataset in scored.items()]
             self._run = RunFingerprint(
                 self._start_fingerprint,
-                fingerprint(data_fingerprint(self.train_dataset, trained), data, other_inputs),
+                stream or fingerprint(data_fingerprint(self.train_dataset, trained), data),
                 self._settings_fingerprint,
             )
         return self._run

@@ -1,11 +1,11 @@
 """What a training run is made of, so that a checkpoint is resumed only by the run that wrote it."""
 
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from datasets import IterableDataset
-from datasets.fingerprint import Hasher
 from transformers import TrainingArguments
 
 from ..data.rows import Row, label_column, row_fingerprint, row_span, rows_of, source_of, video_name
@@ -16,6 +16,7 @@ from ..models.base.weights import config_settings
 from ..video.video_fingerprint import video_fingerprint
 from .recipes import Recipe
 
+_STREAMED_ROWS_SEEN = 16
 _ROW_FACTS = (
     *("label", "labels", "segments", "boxes", "first_frame", "is_part"),
     *("start_seconds", "end_seconds", "fps", "duration", "step_seconds"),
@@ -68,9 +69,10 @@ def surveyed(dataset: Any) -> list[SurveyedRow]:
 
 
 def data_fingerprint(dataset: Any, rows: list[SurveyedRow]) -> str:
-    """A stream has no `rows`. It is known by its files and by what is done to them."""
+    """A stream has no `rows`. It is known by its first ones, and by the size that its makers state."""
     if isinstance(dataset, IterableDataset):
-        return fingerprint(Hasher.hash(dataset), label_column(dataset))
+        first = [row_description(row) for row in islice(rows_of(dataset), _STREAMED_ROWS_SEEN) if "video" in row]
+        return fingerprint(first, dataset.num_shards, dataset.info.splits, label_column(dataset))
     size = len(dataset) if hasattr(dataset, "__len__") else None
     return fingerprint([row.description for row in rows], size, label_column(dataset))
 

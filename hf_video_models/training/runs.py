@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
+from huggingface_hub import dataset_info
 from transformers import set_seed
 
 from ..checkpoints.loading import checked_device, model_class_of, read_model
@@ -20,7 +21,7 @@ from ..data.readable import readable_rows
 from ..data.rows import label_column
 from ..data.splits import VALIDATION_FRACTION, with_validation
 from ..data.text_files import DataError
-from ..files.fingerprints import file_fingerprint
+from ..files.fingerprints import file_fingerprint, fingerprint
 from ..files.jobs import one_job
 from ..files.locks import locked
 from ..files.messages import logger
@@ -77,6 +78,8 @@ def train_model(
 
     with locked(output):
         checkpoints = [path for _, folder in stages for path in own_checkpoints(folder)]
+        for path in () if resume else checkpoints:
+            refuse_inputs(path, [model])
         resumed = (resume if isinstance(resume, str) else last_whole_checkpoint(output)) if resume else None
         if resumed and run_of(resumed) is None:  # it may have been trained on any of the videos
             validation_fraction = 0
@@ -87,18 +90,17 @@ def train_model(
             processor = _with_step(processor, train)
         if not hasattr(train, "__len__") and "max_steps" not in plan.arguments:
             stages = _stages(plan.updated(max_steps=_steps_for_stream(train, plan)), network.task, output)
-        is_streamed_path = not hasattr(train, "__len__") and isinstance(data, str | os.PathLike)
-        shards = find_shards(str(Path(data).expanduser())) if is_streamed_path else []
+        stream = None if hasattr(train, "__len__") else _stream_fingerprint(data, data_options, skip_unreadable)
         for stage, folder in stages:
             args = stage.training_arguments(folder, has_validation=validation is not None)
             trainer = VideoTrainer(
                 network, args, None, train, validation, processor, recipe=stage, dataset_name=hub_id(data)
             )
-            run = trainer.run_fingerprint(*map(file_fingerprint, shards))
+            run = trainer.run_fingerprint(stream)
             if folder != output:
                 _clear(_of_other_runs(own_checkpoints(folder), run))
             elif not resume and (others := _of_other_runs(own_checkpoints(folder), run)):
-                _refuse_to_clear(others, run, overwrite, [model, data if isinstance(data, str | os.PathLike) else None])
+                _refuse_to_clear(others, run, overwrite)
                 _clear([path for path in checkpoints if path in others or path.parent != output])
             trainer.train(resume_from_checkpoint=resume if isinstance(resume, str) and folder == output else True)
         trainer.save_model(str(output))
@@ -124,7 +126,7 @@ def _training_data(
     """The videos to train on, those to validate on if there are any, and the damaged ones."""
     if problem_type and model.task != CLASSIFICATION:
         raise ValueError("problem_type is for classifiers. Leave it out.")
-    options |= {"task": model.task, "validation_fraction": 0}
+    options = options | {"task": model.task, "validation_fraction": 0}
     splits = load_video_dataset(data, problem_type=problem_type, **options)
     if "train" not in splits:
         raise DataError(f"{data} has no train split, only {', '.join(splits)}.")
@@ -156,13 +158,18 @@ def _refuse_doubtful_numbers(numbers: list[int], videos: int) -> None:
         )
 
 
+def _stream_fingerprint(data: Any, *options: object) -> str | None:
+    """Of the shards' content, or of a Hub data set's commit."""
+    if shards := isinstance(data, str | os.PathLike) and find_shards(str(Path(data).expanduser())):
+        return fingerprint([file_fingerprint(path) for path in shards], options)
+    return fingerprint(dataset_info(data).sha, options) if hub_id(data) else None
+
+
 def _of_other_runs(checkpoints: list[Path], run: RunFingerprint) -> list[Path]:
     return [path for path in checkpoints if run_of(path) != run and any(path.glob("*.safetensors"))]
 
 
-def _refuse_to_clear(checkpoints: list[Path], run: RunFingerprint, overwrite: bool, inputs: list[Any]) -> None:
-    for path in checkpoints:
-        refuse_inputs(path, inputs)
+def _refuse_to_clear(checkpoints: list[Path], run: RunFingerprint, overwrite: bool) -> None:
     if not overwrite:
         stored = run_of(checkpoints[-1])
         differences = run.differences(stored) if stored else []

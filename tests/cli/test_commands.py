@@ -12,6 +12,7 @@ from hf_video_cli.options import parse_settings
 from hf_video_models import VideoReader, extras
 from hf_video_models.checkpoints.labels import label_settings
 from hf_video_models.checkpoints.model_card import save_model_folder
+from hf_video_models.files.outputs import output_file
 from hf_video_models.hub import track_files
 from hf_video_models.models.base.clip_processor import ClipProcessor
 from hf_video_models.models.base.feature_files import Features
@@ -172,7 +173,7 @@ def test_mistakes_get_one_line(tiny, video, clips, monkeypatch):
     for command, advice in mistakes:
         lines = hf_video(*command, status=1).err.strip().splitlines()
         assert [advice in line for line in lines] == [True], lines
-    assert "replace the video itself" in hf_video("track", video, *BOX_OPTION, "--output", video, status=2).err
+    assert "is an input" in hf_video("track", video, *BOX_OPTION, "--output", video, status=1).err
     assert not list(Path().iterdir())
 
 
@@ -195,9 +196,10 @@ def test_a_fault_leaves_the_old_output(fault, tiny, video, monkeypatch):
         monkeypatch.setattr(owner, name, fail)
 
     shutil.copytree(tiny("mtv"), "model")
-    Path("features").mkdir()
-    for name in ("a.mp4", "a.onnx", "features/video.safetensors"):
-        Path(name).write_text("old")
+    hf_video("embed", video, "--model", "model", "--output", "features")
+    for name in ("a.mp4", "a.onnx"):
+        with output_file(name) as staged:
+            staged.write_text("old")
     swin, tracker, detector, before = tiny("video_swin"), tiny("cswintt"), tiny("self_detr"), contents()
     for owner, name in (
         (PreTrainedModel, "save_pretrained"),
@@ -213,7 +215,8 @@ def test_a_fault_leaves_the_old_output(fault, tiny, video, monkeypatch):
         ("embed", video, "--model", swin, "--output", "features"),
         ("export", detector, "a.onnx"),
     ):
-        hf_video(*command, status=1 if isinstance(fault, OSError) else 130)
+        said = hf_video(*command, status=1 if isinstance(fault, OSError) else 130).err
+        assert ("No space left" in said) == isinstance(fault, OSError)
     model = tiny_model("video_swin")
     for save in (
         lambda: save_model_folder(model, tiny_processor(model), "model"),

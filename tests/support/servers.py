@@ -48,6 +48,10 @@ class FileServer(LocalServer):
     def __init__(self):
         self.files, self.promised = {}, {}
 
+    def serve(self, name, content):
+        self.files[name] = content
+        return f"{self.url}/{name}"
+
     def respond(self, method, path, body):
         content = self.files.get(path[1:])
         return (404, b"", 0) if content is None else (200, content, self.promised.get(path[1:], len(content)))

@@ -1,9 +1,14 @@
 """Generated videos whose pictures say which frame they are."""
 
+import zlib
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
+from PIL import Image
+
+from hf_video_models import VideoReader
 
 BITS = 12
 COLOURS = {"blue": (30, 60, 220), "red": (220, 40, 30)}
@@ -119,3 +124,22 @@ def zero_the_middle(path, share=0.15):
     data[start : start + length] = bytes(length)
     path.write_bytes(data)
     return path
+
+
+def write_frames(video, folder):
+    folder.mkdir(parents=True)
+    for number, frame in enumerate(VideoReader(video)):
+        Image.fromarray(frame.permute(1, 2, 0).numpy()).save(folder / f"{number + 1}.jpg")
+
+
+def write_distinct(*paths, count=8, fps=25):
+    """Each video's noise follows from its path, and it is red if its path says so."""
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        frames = coloured_frames("red" if "red" in str(path) else "blue", zlib.crc32(bytes(path)), count)
+        write_encoded(path, frames, {".avi": "mpeg4", ".webm": "libvpx-vp9"}.get(path.suffix, "libx264"), fps, {})
+
+
+def write_label_folders(root, each=6):
+    write_distinct(*(f"{root}/{label}/{label}{number}.mp4" for label in COLOURS for number in range(each)))
+    return Path(root)

@@ -211,7 +211,12 @@ def test_a_detector_learns_from_raw_video_and_notices_a_stale_cache(tiny, monkey
     log = hf_video("train", tiny("self_detr"), actions, "model", num_train_epochs=300, **settings).err
     assert "encoder_diversity" in log
     assert not any("backbone" in name for name in changed(tiny("self_detr"), "model"))
-    assert hf_video("evaluate", "model", actions, "--thresholds", "0.5", "--json").json()["average_map"] > 0.8
+    assert (
+        hf_video("evaluate", "model", actions, "--thresholds", "0.5", "--include-trained", "--json").json()[
+            "average_map"
+        ]
+        > 0.8
+    )
     shutil.copy("data/long0.mp4", "data/long1.mp4")
     hf_video("train", tiny("self_detr"), actions, "model", "--overwrite", max_steps=1, **settings)
     hf_video("train", tiny("self_detr"), actions, "model", "--overwrite", max_steps=1, step_seconds=0.2, **settings)

@@ -9,25 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hf_video_models import VideoReader, load_model, load_video_dataset
+from hf_video_models import load_model, load_video_dataset
 from hf_video_models.data import action_rows, hub_data
 from hf_video_models.data.sequences import read_boxes
 from tests.support.commands import hf_video
-from tests.support.videos import moving_square, write_untrimmed
-
-
-def rows_of(source, **options):
-    data = load_video_dataset(source, validation_fraction=0, **options)["train"]
-    feature = data.features["label"]
-    return [
-        (Path(row["video"]["path"]).name, getattr(feature, "feature", feature).int2str(row["label"])) for row in data
-    ]
-
-
-def write_frames(video, folder):
-    folder.mkdir(parents=True)
-    for number, frame in enumerate(VideoReader(video)):
-        Image.fromarray(frame.permute(1, 2, 0).numpy()).save(folder / f"{number + 1}.jpg")
+from tests.support.videos import moving_square, write_frames, write_untrimmed
 
 
 def make_layout(layout, clips):
@@ -63,6 +49,8 @@ def make_layout(layout, clips):
                     entry = tarfile.TarInfo(f"{number}.{suffix}")
                     entry.size = len(content)
                     shard.addfile(entry, io.BytesIO(content))
+        for label in ("red", "blue"):
+            shutil.rmtree(root / label)
     elif layout in ("parquet", "saved", "hub"):
         columns = {"clip": [(root / path).read_bytes() for path, _ in items], "class": [label for _, label in items]}
         table = datasets.Dataset.from_dict(columns).cast_column("clip", datasets.Video())
@@ -104,73 +92,13 @@ def test_each_layout_trains(layout, clips, tiny, monkeypatch):
         save_strategy="no",
         eval_strategy="no",
     )
-    scores = hf_video("evaluate", "model", source, "--protocol", "single", "--json").json()
+    scores = hf_video("evaluate", "model", source, "--include-trained", "--json").json()
     assert (scores["accuracy"], scores["videos"]) == (1, 16 if layout == "labels.csv" else 8)
     assert (
         (load_model("model")[0].config.problem_type == "multi_label_classification")
         == (layout == "metadata.jsonl")
         == ("map" in scores)
     )
-
-
-def test_a_validation_split_is_seeded_stratified_and_keeps_videos_whole(clips):
-    make_layout("labels.csv", clips)
-    data, again, other = (load_video_dataset("data", task="video-classification", seed=seed) for seed in (0, 0, 1))
-    paths = {name: {video["path"] for video in split["video"]} for name, split in data.items()}
-    assert sorted(data["validation"]["label"]) == [0, 0, 1, 1]
-    assert (len(paths["train"]), len(paths["train"] & paths["validation"])) == (6, 0)
-    assert list(data["validation"]) == list(again["validation"]) != list(other["validation"])
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeffFile Name;Label\r\nred/red 0.mp4;run\r\n;\r\nblue/blue 1.mp4; Walk, fast \r\n",
-        'My clips\n\nlabel\tnotes\tvideo\nrun\t\tRED 0.MP4\n"Walk, fast"\tx\tblue\\blue 1.mp4\n',
-        '```csv\nvideo,label\nred 0,run\nblue 1,"Walk, fast"\n```\n',
-        'video,class\nred 0,run\nvideo,class\nblue 1,"Walk, fast"\n',
-        "Clips of May\nred/red 0.mp4 run\n\nblue/blue 1.mp4\tWalk, fast\n",
-    ],
-)
-def test_tables_as_people_write_them(text, clips):
-    Path("list.csv").write_text(text, newline="")
-    assert rows_of("list.csv", videos=clips / "train") == [("red 0.mp4", "run"), ("blue 1.mp4", "Walk, fast")]
-
-
-def test_several_labels_and_their_spellings(clips):
-    texts = [
-        "video,labels\nred 0,Run;jump\nred 1,run\n",
-        "video,label\nred 0,run\nred 1,RUN\nred 0,jump\n",
-        'video,label\nred 0,"[""run"", ""jump""]"\nred 1,run',
-    ]
-    for text in texts:
-        Path("list.csv").write_text(text)
-        assert rows_of("list.csv", videos=clips / "train") == [("red 0.mp4", ["jump", "run"]), ("red 1.mp4", ["run"])]
-    write_frames(clips / "train" / "red" / "red 0.mp4", Path("frames 1"))
-    Path("list.csv").write_text("frames 1 8 10 2\n")
-    assert rows_of("list.csv") == [("frames 1", ["2", "10"])]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("video,label\nred 0,\n", "line 2 has no label"),
-        ("video,label\nred 0,walk, fast\n", "line 2 has more cells"),
-        ('video,label\nred 0,"run\nred 1,walk\n', "quote left open"),
-        ("video,label,Label\nred 0,a,b\n", "2 columns"),
-        ("video,label\nnothing,a\n", "found no video 'nothing'"),
-        ("video,label,split\nred 0,a,later\n", "not train, validation or test"),
-        ("red 0.mp4 1\nTotal: one\n", "line 2: expected"),
-        ("video,start,end,label\nred 0,soon,2,a\n", "'soon' is not a time"),
-        ('video,start,end,label\nred 0,"1,234",2000,a\n', "thousands or decimals"),
-        ("video,start,end,label\nred 0,1,,a\n", "line 2 needs"),
-        ("video,label\nred 0,caf\xe9\n", "not UTF-8"),
-    ],
-)
-def test_faulty_tables_name_the_cause(text, cause, clips):
-    Path("list.csv").write_bytes(text.encode("latin-1"))
-    with pytest.raises(ValueError, match=cause):
-        load_video_dataset("list.csv", videos=clips / "train")
 
 
 def test_detection_layouts_agree_and_faults_are_reported(monkeypatch):
@@ -277,7 +205,7 @@ def test_benchmark_folders(tiny):
     }
     for name, (pictures, files) in layouts.items():
         Path(name, pictures).mkdir(parents=True)
-        for number, frame in enumerate(frames):
+        for number, frame in enumerate(frames + len(name)):
             Image.fromarray(frame).save(Path(name, pictures, f"{number + 1:04}.jpg"))
         for file, content in files.items():
             Path(name, file).write_text("\n".join(content))
