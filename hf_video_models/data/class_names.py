@@ -9,12 +9,13 @@ from pathlib import Path
 
 from ..checkpoints.labels import LABEL_LISTS, Labels, label_names
 from .numbers import is_number, whole_number
-from .text_files import DataError, parse_json, read_text
+from .tables import AnnotationFile
+from .text_files import DataError, simplified
 
 REGRESSION = "regression"
 
-_NUMBER_FIRST = re.compile(r"(?P<number>\d+)[\s,;:|]+\"?(?P<name>.+?)\"?")
-_NUMBER_LAST = re.compile(r"\"?(?P<name>.+?)\"?\s*[,;:|\t]\s*(?P<number>\d+)")
+_NO_NUMBER = re.compile(r"nan|n/?a|null|-?inf|#.*", re.IGNORECASE)
+_NAME_COLUMNS = ("name", "label", "class", "classname", "labelname", "key")
 
 
 def folded(name: str) -> str:
@@ -27,7 +28,14 @@ def are_targets(labels: Iterable[str], problem_type: str | None) -> bool:
     if problem_type is not None:
         return problem_type == REGRESSION
     distinct = set(labels)
-    return all(map(is_number, distinct)) and any(not float(text.replace(",", ".")).is_integer() for text in distinct)
+    numbers, others = set(filter(is_number, distinct)), sorted(text for text in distinct if not is_number(text))
+    has_fractions = any(not float(text.replace(",", ".")).is_integer() for text in numbers)
+    if others and numbers and (has_fractions or all(map(_NO_NUMBER.fullmatch, others))):
+        raise DataError(
+            f"Labels such as {min(numbers)} are numbers, but {others[0]!r} is not. Write it as a plain number, or pass "
+            "--set problem_type=single_label_classification if the labels are classes."
+        )
+    return has_fractions
 
 
 def class_names(labels: Iterable[str], given: Labels | None, files: Sequence[Path] = ()) -> dict[str, str]:
@@ -72,24 +80,37 @@ def _numbered_names(source: Labels, used: set[int]) -> dict[int, str]:
 
 def _read_names(path: Path) -> dict[int, str] | list[str]:
     """A list where the file has no numbers."""
-    if path.suffix.lower() == ".json":
-        content = parse_json(read_text(path), path)
-        if isinstance(content, dict):
-            lines = [f"{key}\t{value}" for key, value in content.get("id2label", content).items()]
-        else:
-            lines = list(map(str, content if isinstance(content, list) else []))
+    file = AnnotationFile(path, lambda name: simplified(name) in (*_NAME_COLUMNS, "id"))
+    if file.suffix == ".json" and isinstance(file.json, dict):
+        rows = [[str(key), str(value)] for key, value in file.json.get("id2label", file.json).items()]
+    elif file.suffix == ".json":
+        rows = [[str(name)] for name in file.json] if isinstance(file.json, list) else []
+    elif file.tables and (named := file.tables[0].index(*_NAME_COLUMNS)) is not None:
+        table = file.tables[0]
+        numbered = [
+            index for index in range(len(table.header)) if all(is_number(row.cells[index]) for row in table.rows)
+        ]
+        rows = [[row.cells[index] for index in dict.fromkeys((*numbered[:1], named))] for row in table.rows]
     else:
-        lines = [line for text in read_text(path).split("\n") if (line := text.strip().strip(",;"))]
-        lines = [line for line in lines if not line.startswith("#")]
-    if not lines:
-        raise DataError(f"{path} lists no class names.")
-    for form in (_NUMBER_FIRST, _NUMBER_LAST):
-        matches = [form.fullmatch(line) for line in lines]
-        numbered = [match for match in matches if match]
-        is_under_a_header = len(numbered) > 1 and all(matches[-len(numbered) :]) and len(numbered) >= len(lines) / 2
-        if all(matches) or is_under_a_header:
-            names = {int(match["number"]): match["name"] for match in numbered}
-            if len(names) < len(numbered):
-                raise DataError(f"{path} gives one number to two names.")
+        lines = filter(None, (line.strip().strip(",;") for line in file.text.split("\n")))
+        rows = [_cells(line) for line in lines if not line.startswith("#")]
+        rows = rows[1:] if len(rows) > 2 and len(rows[0]) == 1 and all(len(row) == 2 for row in rows[1:]) else rows
+        if not all(len(row) == 2 for row in rows):  # a name may begin with a number, as in "3 point shot"
+            rows = [[" ".join(row)] for row in rows]
+    if not rows or not all(map(all, rows)):
+        raise DataError(f"{path} should have a class name on each line, but a name is missing.")
+    if len(rows[0]) == 1:
+        return [name for (name,) in rows]
+    for side in (0, 1):
+        names = {number: row[1 - side] for row in rows if (number := whole_number(row[side])) is not None}
+        if len(names) == len(rows):
             return names
-    return [line.strip('"') for line in lines]
+    raise DataError(f"{path} should give each class name a number of its own.")
+
+
+def _cells(line: str) -> list[str]:
+    """A number and a name, in either order, or only a name."""
+    match = re.fullmatch(r'"?(\d+(?:\.0+)?)"?[\s,;:|]+(.+)', line) or re.fullmatch(
+        r'(.+?)\s*[,;:|\t]\s*"?(\d+)"?', line
+    )
+    return [cell.strip('"') for cell in (match.groups() if match else [line])]

@@ -19,9 +19,11 @@ def is_time(text: str) -> bool:
 
 
 def whole_number(text: str) -> int | None:
-    """pandas and spreadsheets write 3 as 3.0."""
-    match = re.fullmatch(r"([0-9]{1,18})(?:[.,]0{1,2})?", text)
-    return int(match[1]) if match else None
+    """pandas and spreadsheets write 3 as 3.0 or 3.00E+00."""
+    if not is_number(text) or re.search(r",\d{3}$", text):
+        return None
+    number = float(text.replace(",", "."))
+    return int(number) if number.is_integer() and 0 <= number < 2**53 else None
 
 
 def parse_number(text: str, place: str, has_decimal_commas: bool = False) -> float:

@@ -72,6 +72,8 @@ def test_several_labels_and_their_spellings(clips):
         ("red 0.mp4 run test\n", "more than a path and a label"),
         ('video,label\nred 0,"1,234"\n', "thousands or decimals"),
         ("video,label\nred 0,1.5\nred 0,2.5\n", "one number to predict"),
+        ("video,label\nred 0,1.5\nred 1,about 2\n", "'about 2' is not"),
+        ("video,label\nred 0,1\nred 1,#N/A\n", "'#N/A' is not"),
         ("video,label\nred 0,caf\xe9\n", "not UTF-8"),
     ],
 )
@@ -183,6 +185,7 @@ def test_workbooks_and_json_arrays(two):
         ("classes.txt", "run\nwalk fast\n", (0, 1)),
         ("classes.txt", "run\nwalk fast\n", (1, 2)),
         ("labels.csv", "id,name\n5,run\n9,walk fast\n", (5, 9)),
+        ("labels.csv", '"notes","id","name"\n"x","5.0","run"\n"y","9.0","walk fast"\n', (5, 9)),
         ("labels.json", '{"run": "0", "walk fast": "1"}', (0, 1)),
         ("label_map.json", '["run", "walk fast"]', (0, 1)),
     ],

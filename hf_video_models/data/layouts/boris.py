@@ -43,12 +43,13 @@ def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
             for number in (number for number in numbers if kinds[number] not in ("POINT", "STOP")):
                 start, end = max(starts[number], first) - first, min(ends[number], last) - first
                 if end > start or media[number] == name:  # a state can run on into the next file
-                    yield Annotation(table.rows[number].place, name, video, [labels[number]], start, end)
+                    own = [labels[number]] if labels[number] else None
+                    yield Annotation(table.rows[number].place, name, video, own, start, end)
 
 
 def _times(table: Table, *names: str) -> list[float]:
     cells = zip(table.rows, table.column(*names), strict=True)
-    return [parse_seconds(text, f"{row.place}, {names[0]}", table.has_decimal_commas) for row, text in cells]
+    return [parse_seconds(text, f"{row.place}, {names[0]}", has_decimal_commas=True) for row, text in cells]
 
 
 def _stops(table: Table, kinds: list[str], times: list[float]) -> list[float]:

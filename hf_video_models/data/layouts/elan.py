@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from ...files.messages import logger
 from ..annotations import Annotation, Layout, ReadOptions
 from ..numbers import is_time, parse_seconds
 from ..tables import AnnotationFile, Line
@@ -40,10 +41,15 @@ def _recognises(file: AnnotationFile, options: ReadOptions) -> bool:
 
 def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
     entries = list(_under_a_header(file) if _has_header(file) else _without_a_header(file))
+    tiers = sorted({entry.tier for entry in entries})
     if tier := options.columns.get("label"):
-        if tier not in (tiers := {entry.tier for entry in entries}):
-            raise DataError(f"{file.path} has no tier {tier!r}, only {', '.join(sorted(tiers))}.")
+        if tier not in tiers:
+            raise DataError(f"{file.path} has no tier {tier!r}, only {', '.join(tiers)}.")
         entries = [entry for entry in entries if entry.tier == tier]
+    elif len(tiers) > 1:
+        logger.warning(f"Labels come from the tiers {', '.join(tiers)}. To take one, pass --columns label=TIER.")
+    if any(entry.document for entry in entries) and (odd := [entry for entry in entries if not entry.document]):
+        raise DataError(f"{odd[0].place} names no ELAN document, but other rows do.")
     # The export names its video only if asked to. Otherwise the video has the name of the ELAN document.
     linked = [
         match for match in _LINKED_MEDIA.findall(file.text if file.is_plain_text else "") if has_video_suffix(match[0])
@@ -70,6 +76,8 @@ def _entry(line: Line) -> _Entry | None:
     """Tier, participant, then begin, end and perhaps duration, each in one or more forms, and the annotation."""
     documents = [cell for cell in line.cells if cell.lower().endswith(".eaf")]
     tier, *cells = [cell for cell in line.cells if cell not in documents] or [""]
+    while len(cells) > 1 and not cells[-1] and not is_time(cells[-2]):
+        cells.pop()
     times = cells[1:-1] if cells and not re.fullmatch(r"[\d:]+[.,]\d+", cells[0]) else cells[:-1]
     if len(times) < 2 or not all(map(is_time, times)) or has_video_suffix(tier):
         return None

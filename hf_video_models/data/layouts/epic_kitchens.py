@@ -22,7 +22,7 @@ def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
         yield from rows
         return
     for row, verb, noun in zip(rows, _class_names(file, "verb"), _class_names(file, "noun"), strict=True):
-        row.labels = [f"{verb} {noun}"]
+        row.labels = row.labels and [f"{verb} {noun}"]
         yield row
 
 
@@ -39,8 +39,8 @@ def _class_names(file: AnnotationFile, kind: str) -> list[str]:
         words: dict[str, Counter[str]] = defaultdict(Counter)
         for table in (one.tables[0] for one in (file, *(AnnotationFile(path, is_role_name) for path in others))):
             for number, word in zip(table.column(f"{kind}_class"), table.column(kind), strict=True):
-                words[number][word] += 1
-        names = {number: max(sorted(counts), key=counts.__getitem__) for number, counts in words.items()} | names
+                words[number].update([word] if word else [])
+        names = {number: max(sorted(counts), key=counts.__getitem__, default="") for number, counts in words.items()} | names
     return [names[number] for number in classes]
 
 

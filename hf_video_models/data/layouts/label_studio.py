@@ -102,7 +102,8 @@ def _spans(value: Json, task: Json, row: Annotation, options: ReadOptions) -> li
         fps = options.frame_rate(row.name, row.place)
     if fps <= 0:
         raise DataError(f"{row.place}: the frame rate is {fps:g}.")
-    return [(max(span["start"] - 1, 0) / fps, span["end"] / fps) for span in value["ranges"]]
+    frames = ([parse_number(str(span[side]), row.place) for side in ("start", "end")] for span in value["ranges"])
+    return [(max(first - 1, 0) / fps, last / fps) for first, last in frames]
 
 
 LAYOUT = Layout(lambda file, options: bool(_tasks(file)), _read, _has_actions)
