@@ -44,8 +44,10 @@ def run(
     changes = options.parse_settings(settings)
     metric_options = options.parse_settings([f"thresholds={thresholds}"] if thresholds else [])
 
+    from hf_video_models.checkpoints.cache import resolve_model
     from hf_video_models.checkpoints.catalogue import CATALOGUE, release_of_weights
     from hf_video_models.checkpoints.loading import load_model
+    from hf_video_models.checkpoints.model_card import is_fine_tuned
     from hf_video_models.data.annotations import CLASSIFICATION, DETECTION
     from hf_video_models.data.loading import load_split
     from hf_video_models.files.jobs import one_job
@@ -70,8 +72,11 @@ def run(
         reading["problem_type"] = "regression"
     journal = results and Journal(results, network, processor, "evaluate")
     metric_options |= {"include_trained": include_trained, "journal": journal, "progress": is_first_process()}
+    trained_on = None if not network.trained_on and is_fine_tuned(resolve_model(model)) else network.trained_on
+    if trained_on is None and not include_trained:
+        warn("This model has no record of its training videos, so none can be left out. Give it only new ones.")
     with one_job():
-        split_name, dataset = load_split(data, split, network.trained_on, task=network.task, **reading)
+        split_name, dataset = load_split(data, split, trained_on, task=network.task, **reading)
         scores = evaluate_model(network, processor, dataset, **metric_options)
     scores = (
         {"split": split_name} | ({"protocol": processor.protocol} if network.task == CLASSIFICATION else {}) | scores

@@ -1,5 +1,6 @@
 """What users stored with each release still opens whole and gives the same answers."""
 
+import hashlib
 import json
 import zlib
 from pathlib import Path
@@ -11,6 +12,9 @@ from safetensors.torch import save_file
 
 from hf_video_models import load_model
 from hf_video_models.models.base.feature_files import as_features
+from hf_video_models.models.base.training_record import TrainingRecord
+from hf_video_models.video.video_fingerprint import video_fingerprint
+from tests.support.commands import hf_video
 from tests.support.tiny import answer
 
 STORED = Path(__file__).with_name("stored")
@@ -46,3 +50,32 @@ def test_feature_files():
     features = as_features(STORED / "v1_features.safetensors")
     assert (features.values.tolist(), features.timestamps.tolist()) == ([[1, 2], [3, 4]], [0.25, 0.75])
     assert (features.duration_seconds, features.extractor, features.source) == (1, "video_swin-0", "0")
+
+
+def test_feature_files_of_version_1_are_known_by_their_videos_name_size_and_time(tiny, video):
+    stamp = str([(video.name, video.stat().st_size, video.stat().st_mtime_ns)])
+    command = ("embed", video, "--model", tiny("mtv"), "--output", ".")
+    for source, status in ((hashlib.sha256(stamp.encode()).hexdigest()[:16], 0), ("0" * 16, 1)):
+        facts = {"format_version": "1", "source": f"{source}@None-None"}
+        save_file({"features": torch.ones(2, 2), "timestamps": torch.arange(2.0)}, "video.safetensors", facts)
+        hf_video(*command, status=status)
+        assert (as_features("video.safetensors").source == facts["source"]) == bool(status)
+
+
+def test_checkpoints_of_version_1_resume_when_asked(tiny, clips):
+    command = ("train", tiny("mtv"), clips, "model")
+    hf_video(*command, max_steps=2)
+    for name in ("config.json", "checkpoint-2/run_fingerprint.json", "checkpoint-2/trained_on.json"):
+        Path("model", name).unlink()
+    processor = Path("model/checkpoint-2/video_preprocessor_config.json")
+    processor.write_text(processor.read_text().replace('"format_version": 2,', ""))
+    assert "an earlier release" in hf_video(*command, max_steps=4, status=1).err
+    assert "'epoch': '1'" not in hf_video(*command, max_steps=4, resume_from_checkpoint=True).err
+    assert Path("model/checkpoint-4").exists()
+
+
+def test_the_record_of_training_videos():
+    Path("trained_on.json").write_text('{"format_version": 1, "videos": ["ab"], "parts": {"cd": [[0, 2.5]]}}')
+    assert TrainingRecord.load(".") == TrainingRecord({"ab"}, {"cd": {(0, 2.5)}})
+    # Stored records would be worthless under another hash.
+    assert video_fingerprint(b"abc") == "ba7816bf8f01cfea4141"

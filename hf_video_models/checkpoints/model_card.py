@@ -11,6 +11,7 @@ from ..files.ownership import signed_card
 from ..models.base.weights import non_finite_weights
 from .catalogue import CATALOGUE, Release, is_non_commercial
 from .quiet import without_weight_bars
+from .repositories import Repository
 
 REPO_PLACEHOLDER = "path/to/this/model"
 UNNAMED_DATA = "a custom data set"
@@ -123,6 +124,12 @@ def build_card(
     }
     body = "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items() if text)
     return signed_card(f"---\n{data.to_yaml()}\n---\n\n# {title}\n\n{summary}\n{body}")
+
+
+def is_fine_tuned(source: str) -> bool:
+    """Whether a folder's or a repository's card says that it was trained on the user's own videos."""
+    card = Repository(source).file(CARD_NAME)
+    return card is not None and f"Trained on {UNNAMED_DATA}." in card.read_text(encoding="utf-8", errors="replace")
 
 
 def _could_be_private(name: str) -> bool:

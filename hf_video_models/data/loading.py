@@ -11,7 +11,6 @@ from ..checkpoints.convert import could_be_hub_id
 from ..checkpoints.labels import Labels
 from ..files.file_names import local_path
 from ..files.jobs import one_job
-from ..files.messages import logger
 from ..models.base.base_config import refuse_idle, require_choice
 from ..models.base.feature_files import FEATURE_SUFFIXES
 from ..models.base.training_record import TrainingRecord
@@ -98,19 +97,23 @@ def load_video_dataset(
     return splits
 
 
-def load_split(source: Any, split: str | None, trained_on: TrainingRecord, **options: Any) -> tuple[str, Any]:
+def load_split(source: Any, split: str | None, trained_on: TrainingRecord | None, **options: Any) -> tuple[str, Any]:
     """The split to score, with its name: by default test, else validation, else all the data.
 
     Where the data has no validation split, a model that was trained on it has one: the videos that it has not seen.
+    `trained_on` is None for a model that was fine-tuned and does not know on what.
     """
     splits = load_video_dataset(source, validation_fraction=0, **options)
     wanted = split and (split_named(split) or split)
     if wanted == "validation" and wanted not in splits and isinstance(train := splits.get("train"), Dataset):
+        if trained_on is None:
+            raise DataError(
+                "This model was trained before model folders recorded their videos, so its validation videos are not "
+                "known. Its card has their scores. Score it on new videos, or train it again."
+            )
         if trained_on and any(row_fingerprint(row) in trained_on for row in rows_of(train)):
             return wanted, train
         splits.update(with_validation(train, VALIDATION_FRACTION))
-        if not trained_on:
-            logger.warning("The model has no record of its training videos. This split is valid if it has seen none.")
     name = wanted or next((name for name in ("test", "validation") if name in splits), next(iter(splits)))
     if name not in splits:
         raise ValueError(f"{source} has no split {split!r}, only {', '.join(splits)}.")

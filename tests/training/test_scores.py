@@ -188,3 +188,10 @@ def test_amounts_are_learned_and_predicted_in_their_own_unit(tiny):
     assert answer["score"] == pytest.approx(1200, abs=30)
     assert pipeline("video-classification", model="model")("data/200.mp4") == [pytest.approx(answer)]
     assert "mae" in hf_video("train", "model", "data", "again", "--json", max_steps=1, mixup=1).json()
+
+
+def test_a_model_without_its_record_has_no_validation_split_to_give(tiny):
+    hf_video("train", tiny("mtv"), write_label_folders("data", 2), "model", max_steps=1)
+    Path("model/trained_on.json").unlink()
+    assert "are not known" in hf_video("evaluate", "model", "data", "--split", "validation", status=1).err
+    assert hf_video("evaluate", tiny("mtv"), "data", "--split", "validation", "--json").json()["videos"] == 2

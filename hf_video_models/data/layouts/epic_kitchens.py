@@ -40,7 +40,9 @@ def _class_names(file: AnnotationFile, kind: str) -> list[str]:
         for table in (one.tables[0] for one in (file, *(AnnotationFile(path, is_role_name) for path in others))):
             for number, word in zip(table.column(f"{kind}_class"), table.column(kind), strict=True):
                 words[number].update([word] if word else [])
-        names = {number: max(sorted(counts), key=counts.__getitem__, default="") for number, counts in words.items()} | names
+        names = {
+            number: max(sorted(counts), key=counts.__getitem__, default="") for number, counts in words.items()
+        } | names
     return [names[number] for number in classes]
 
 
