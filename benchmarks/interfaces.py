@@ -14,10 +14,9 @@ from transformers import pipeline
 from benchmarks.footage import write_footage
 from benchmarks.measuring import print_table, run_command, side_by_side
 from benchmarks.peers import make_pair
-from hf_video_models import VideoCollator, VideoReader, VideoSwinVideoProcessor
+from hf_video_models import VideoCollator, VideoReader, VideoSwinVideoProcessor, classify_videos
 from hf_video_models.checkpoints.model_card import save_model_folder
 from hf_video_models.models.base.clip_processor import clip_indices
-from hf_video_models.pipelines.collection_jobs import classify_all
 
 _FILES = 3
 
@@ -36,7 +35,7 @@ def _pipeline_rows(scratch: Path, large: bool) -> Iterator[list[Any]]:
             own, stock, ahead = side_by_side(
                 lambda: [forward() for _ in range(_FILES)],  # noqa: B023
                 partial(classify, [video] * _FILES),
-                lambda: list(classify_all(classify.model, classify.video_processor, [video] * _FILES, 5)),  # noqa: B023
+                lambda: list(classify_videos(classify.model, classify.video_processor, [video] * _FILES)),  # noqa: B023
                 rounds=2,
                 warm_up=False,
             )

@@ -9,7 +9,7 @@ import torch
 
 from hf_video_models import convert_checkpoint, load_model, publish
 from hf_video_models.checkpoints.catalogue import CATALOGUE
-from hf_video_models.hub.onnx_export import example_inputs
+from hf_video_models.export.onnx_export import example_inputs
 
 TOLERANCE = 1e-4
 

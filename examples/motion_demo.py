@@ -19,8 +19,6 @@ To do the same on your own videos, put them in my_videos/<label>/ and run:
   hf-video init video_swin start --from {IMAGE_MODEL} --set num_frames=8 --set image_size=112
   hf-video train start my_videos my_model
   hf-video classify new_video.mp4 --model my_model
-
-If your labels differ only in the direction of motion, as these do, add --recipe motion to the train command.
 """
 
 
@@ -28,7 +26,7 @@ def main(arguments: list[str] | None = None) -> float:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path("demo-output"))
     parser.add_argument("--image-model", default=IMAGE_MODEL)
-    parser.add_argument("--clips", type=int, default=70, help="training clips for each label")
+    parser.add_argument("--clips", type=int, default=40, help="training clips for each label")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args(arguments)
 
@@ -38,19 +36,13 @@ def main(arguments: list[str] | None = None) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         write_split(Path(scratch, "train"), options.clips, options.seed)
         data = load_video_dataset(scratch, validation_fraction=0)
-        settings: dict[str, Any] = {
-            "num_train_epochs": 4,
-            "per_device_train_batch_size": 8,
-            "save_strategy": "no",
-            "seed": options.seed,
-        }
-        recipe = recipe_for("video-classification", "motion", **settings)
+        recipe = recipe_for(model.task, save_strategy="no", seed=options.seed)
         args = recipe.training_arguments(scratch, has_validation=False)
         trainer = VideoTrainer(model, args, train_dataset=data["train"], processing_class=processor, recipe=recipe)
         trainer.train()
         trainer.save_model(str(options.output / "model"))
 
-    unseen = write_split(options.output / "unseen", max(options.clips // 4, 1), options.seed + 1000)
+    unseen = write_split(options.output / "unseen", max(options.clips * 5 // 8, 1), options.seed + 1000)
     classify = pipeline("video-classification", model=str(options.output / "model"))
     answers = [labels[0] for labels in classify([str(path) for path in unseen], top_k=1)]
     for path, answer in list(zip(unseen, answers, strict=True))[:: max(len(unseen) // 8, 1)]:

@@ -29,8 +29,10 @@ def moving_patch(
     if not wraps:
         path = velocity * (num_frames - 1)
         start = random.random(2) * (size - side - np.abs(path)) - path.clip(max=0)
-    places = [(start + velocity * frame).round().astype(int).tolist() for frame in range(num_frames)]
-    return torch.stack([torch.maximum(background, patch.roll(place, (1, 2))) for place in places]).to(torch.uint8)
+    positions = [(start + velocity * frame).round().astype(int).tolist() for frame in range(num_frames)]
+    return torch.stack([torch.maximum(background, patch.roll(position, (1, 2))) for position in positions]).to(
+        torch.uint8
+    )
 
 
 def write_split(folder: Path, clips_per_label: int, seed: int, size: int = 64) -> list[Path]:

@@ -23,7 +23,7 @@ from hf_video_models import (
     load_video_dataset,
     recipe_for,
 )
-from hf_video_models.hub.plots import figure
+from hf_video_models.reports.plots import figure
 
 CHANNELS, STEP_SECONDS = 64, 0.5
 DETECTOR = {

@@ -54,8 +54,8 @@ class SpriteScenes(torch.utils.data.Dataset):
             size = np.array([side * aspect, side / aspect]) * zoom
             for sprite in sprites[1:]:
                 angle, distance = random.uniform(0, 2 * math.pi), side * random.uniform(0.6 if is_pasted else 1.4, 2.4)
-                place = _SCENE / 2 + distance * np.array([math.cos(angle), math.sin(angle)])
-                _paste(scene, sprite, place, size * np.exp(random.normal(0, 0.3, 2)), random)
+                position = _SCENE / 2 + distance * np.array([math.cos(angle), math.sin(angle)])
+                _paste(scene, sprite, position, size * np.exp(random.normal(0, 0.3, 2)), random)
             box = [*(_SCENE / 2 - shift * zoom - size / 2), *size]
             if is_pasted:
                 box = _paste(scene, sprites[0], np.full(2, _SCENE / 2), size, random)

@@ -25,28 +25,16 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Say what happens in each video."""
-    from hf_video_models.checkpoints.loading import load_model
-    from hf_video_models.models.classifiers import CLASSIFIERS
-    from hf_video_models.pipelines.collection_jobs import classify_all
+    from hf_video_models import classify_videos, load_model
 
-    network, processor = load_model(
-        model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging
+    loaded = load_model(
+        model, task="video-classification", device=device, precision=precision, token_merging=token_merging
     )
-    settings = options.given(
-        protocol=protocol and protocol.value,
-        num_clips=clips,
-        num_crops=crops,
-        start_seconds=start,
-        end_seconds=end,
-        source_fps=fps,
-    )
+    settings = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops)
+    settings |= options.part(start, end, fps)
     report = Report(as_json)
     with progress_bar("Classifying", "video") as progress:
-        for done, record in enumerate(classify_all(network, processor.replace(**settings), videos, top_k, results), 1):
-            report.add(
-                record,
-                ("label", "score"),
-                ((found["label"], found["score"]) for found in record.get("predictions", ())),
-            )
-            progress(done)
+        for done, record in enumerate(classify_videos(*loaded, videos, top_k=top_k, results=results, **settings), 1):
+            report.add(record, ("label", "score"), record.get("predictions", ()))
+            progress(done, None)
     report.finish()

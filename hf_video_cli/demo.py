@@ -20,6 +20,6 @@ def run(
     if precision == "int8":
         raise typer.BadParameter("the attention overlay needs float weights", param_hint="--precision")
 
-    from hf_video_models.hub.app import launch
+    from hf_video_models import launch_app
 
-    launch(models or [options.DEFAULT_CLASSIFIER], host=host, port=port, device=device, precision=precision)
+    launch_app(models or [options.DEFAULT_CLASSIFIER], host=host, port=port, device=device, precision=precision)

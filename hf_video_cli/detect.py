@@ -38,31 +38,26 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Find when each action starts and ends, in videos or feature files."""
-    changes = options.given(
-        threshold=threshold, nms=nms and nms.value, start_seconds=start, end_seconds=end, source_fps=fps
-    ) | options.parse_settings(settings)
+    changes = options.given(threshold=threshold, nms=nms and nms.value) | options.part(start, end, fps)
+    changes |= options.parse_settings(settings)
 
-    from hf_video_models.checkpoints.loading import load_model
-    from hf_video_models.files.outputs import check_output
-    from hf_video_models.hub.segment_files import check_segment_file, write_segments
-    from hf_video_models.models.auto import DETECTORS
-    from hf_video_models.models.base.base_config import refuse_idle
-    from hf_video_models.models.base.clip_settings import WHOLE_VIDEO_SETTINGS
-    from hf_video_models.pipelines.collection_jobs import detect_all, read_video_labels
-    from hf_video_models.video.video_collections import find_videos
+    from hf_video_models import check_report_file, detect_actions, load_model, write_segments
 
-    refuse_idle(changes, WHOLE_VIDEO_SETTINGS, "sliding windows")
     if output:
-        check_segment_file(output, sum(1 for _ in find_videos(videos)))
-        check_output(output, [*videos, video_labels, results])
-    labels = read_video_labels(video_labels) if video_labels else None
-    network, processor = load_model(model, model_types=DETECTORS, device=device, precision=precision, **changes)
+        check_report_file(output, "segments", videos, [video_labels, results])
+    network, processor = load_model(
+        model, task="temporal-action-detection", device=device, precision=precision, **changes
+    )
+    # The job refuses those of the processor's settings that it has no use for.
+    own = {name: value for name, value in changes.items() if name in processor.setting_names()}
     report, records = Report(as_json), []
     with progress_bar("Detecting", "clip") as progress:
-        for record in detect_all(network, processor, videos, labels, results, progress):
-            report.add(record, _COLUMNS, ([found[name] for name in _COLUMNS] for found in record.get("detections", ())))
-            records += [record] if output else []
-    by_video = {record["video"]: record["detections"] for record in records if "detections" in record}
-    if output and by_video and is_first_process():
-        write_segments(by_video, output, records)
+        for record in detect_actions(
+            network, processor, videos, video_labels=video_labels, results=results, progress=progress, **own
+        ):
+            report.add(record, _COLUMNS, record.get("detections", ()))
+            if output:
+                records.append(record)
+    if output and any("detections" in record for record in records) and is_first_process():
+        write_segments(records, output)
     report.finish()

@@ -26,32 +26,21 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Write each video's features over sliding windows. A second run does only what is left."""
-    import numpy as np
-
-    from hf_video_models.checkpoints.loading import load_model
-    from hf_video_models.files.outputs import check_output
-    from hf_video_models.hub import plots
-    from hf_video_models.models.base.feature_files import as_features
-    from hf_video_models.pipelines.collection_jobs import embed_all
+    from hf_video_models import check_report_file, embed_videos, load_model, plot_features
 
     if plot:
-        plots.check_picture_name(plot)
-        check_output(plot, videos)
-    network, processor = load_model(model, device=device, precision=precision, token_merging=token_merging)
-    processor = processor.replace(
-        **options.given(step_seconds=step, start_seconds=start, end_seconds=end, source_fps=fps)
-    )
-    report, means, labels = Report(as_json), [], []
+        check_report_file(plot, "plot", videos)
+    loaded = load_model(model, device=device, precision=precision, token_merging=token_merging)
+    settings = options.given(step_seconds=step) | options.part(start, end, fps)
+    report, records = Report(as_json), []
     with progress_bar("Embedding", "clip") as progress:
-        for record in embed_all(network, processor, videos, output, progress):
+        for record in embed_videos(*loaded, videos, output, progress=progress, **settings):
             report.add(record)
+            records.append(record)
             if "error" not in record and not as_json:
                 say(shown(f"{record['features']}: {record['clips']} clips"))
-            if "error" not in record and plot:
-                means.append(as_features(record["features"]).values.mean(0).numpy())
-                labels.append(Path(record["video"]).absolute().parent.name)
     try:
         if plot and is_first_process():
-            plots.plot_collection(np.array(means), labels, plot)
+            plot_features(records, plot)
     finally:
         report.finish()

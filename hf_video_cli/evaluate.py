@@ -1,7 +1,7 @@
 """`hf-video evaluate`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -41,52 +41,18 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Score a model on the labelled videos that it was not trained on."""
-    changes = options.parse_settings(settings)
-    metric_options = options.parse_settings([f"thresholds={thresholds}"] if thresholds else [])
+    chosen = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops)
+    chosen |= options.given(device=device, precision=precision, token_merging=token_merging)
+    chosen |= options.given(videos=videos, fps=fps, columns=columns, labels=labels, group_by=group_by, fold=fold)
+    chosen |= options.parse_settings([*(settings or []), *([f"thresholds={thresholds}"] if thresholds else [])])
 
-    from hf_video_models.checkpoints.cache import resolve_model
-    from hf_video_models.checkpoints.catalogue import CATALOGUE, release_of_weights
-    from hf_video_models.checkpoints.loading import load_model
-    from hf_video_models.checkpoints.model_card import is_fine_tuned
-    from hf_video_models.data.annotations import CLASSIFICATION, DETECTION
-    from hf_video_models.data.loading import load_split
-    from hf_video_models.files.jobs import one_job
-    from hf_video_models.files.outputs import check_output
-    from hf_video_models.hub import plots
-    from hf_video_models.pipelines.journal import Journal
-    from hf_video_models.training.evaluation import evaluate_model, refuse_idle_in_evaluation
+    from hf_video_models import check_report_file, plot_scores, score_model
 
     if plot:
-        plots.check_picture_name(plot)
-        check_output(plot, [results, data])
-    changes = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops) | changes
-    loading = options.given(device=device, precision=precision, token_merging=token_merging)
-    network, processor = load_model(model, **loading | changes)
-    if thresholds and network.task != DETECTION:
-        raise ValueError("--thresholds is for detectors.")
-    if network.task == CLASSIFICATION and "protocol" not in changes and release_of_weights(network.config):
-        processor = processor.replace(protocol="paper")
-    refuse_idle_in_evaluation(network, processor, changes)
-    reading = options.given(videos=videos, fps=fps, columns=columns, labels=labels, group_by=group_by, fold=fold)
-    if network.config.problem_type == "regression":
-        reading["problem_type"] = "regression"
-    journal = results and Journal(results, network, processor, "evaluate")
-    metric_options |= {"include_trained": include_trained, "journal": journal, "progress": is_first_process()}
-    trained_on = None if not network.trained_on and is_fine_tuned(resolve_model(model)) else network.trained_on
-    if trained_on is None and not include_trained:
-        warn("This model has no record of its training videos, so none can be left out. Give it only new ones.")
-    with one_job():
-        split_name, dataset = load_split(data, split, trained_on, task=network.task, **reading)
-        scores = evaluate_model(network, processor, dataset, **metric_options)
-    scores = (
-        {"split": split_name} | ({"protocol": processor.protocol} if network.task == CLASSIFICATION else {}) | scores
-    )
-    if model in CATALOGUE:
-        scores["published"] = {"dataset": CATALOGUE[model].dataset} | {
-            name: round(value / 100, 4) for name, value in CATALOGUE[model].published.items()
-        }
+        check_report_file(plot, "plot", other_inputs=[results, data])
+    scores = score_model(model, data, split=split, include_trained=include_trained, results=results, **chosen)
     if plot and is_first_process():
-        plots.plot_scores(scores, plot)
+        plot_scores(scores, plot)
     print_json(scores) if as_json else _print_scores(scores)
     for error in scores["unreadable"]:
         warn(f"Counted as wrong: {error}")
@@ -94,7 +60,7 @@ def run(
         raise typer.Exit(1)
 
 
-def _print_scores(scores: dict[str, Any]) -> None:
+def _print_scores(scores: dict) -> None:
     print_scores("measured", scores)
     for key, heading in _DETAILS.items():
         if table := scores.get(key):

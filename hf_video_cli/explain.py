@@ -24,16 +24,10 @@ def run(
     if precision == "int8":
         raise typer.BadParameter("an explanation needs float weights", param_hint="--precision")
 
-    from hf_video_models.checkpoints.loading import load_model
-    from hf_video_models.files.outputs import check_output
-    from hf_video_models.hub.explanation import check_explanation_file, explain
-    from hf_video_models.models.classifiers import CLASSIFIERS
+    from hf_video_models import check_report_file, explain, load_model
 
-    check_explanation_file(output)
-    check_output(output, [video])
-    network, processor = load_model(model, model_types=CLASSIFIERS, device=device, precision=precision)
-    explanation = explain(
-        network, processor, video, **options.given(start_seconds=start, end_seconds=end, source_fps=fps)
-    )
+    check_report_file(output, "explanation", [video])
+    loaded = load_model(model, task="video-classification", device=device, precision=precision)
+    explanation = explain(*loaded, video, **options.part(start, end, fps))
     explanation.save(output)
     print_records(explanation.predictions, ("label", "score"), as_json)

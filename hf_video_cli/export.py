@@ -15,8 +15,7 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Write a model as ONNX with a dynamic batch, checked against PyTorch."""
-    from hf_video_models.checkpoints.loading import load_model
-    from hf_video_models.hub.onnx_export import export_onnx
+    from hf_video_models import export_onnx, load_model
 
     difference = export_onnx(*load_model(model, device="cpu"), output)
     if as_json:

@@ -26,14 +26,7 @@ def run(
     if more_sources and len(sources or []) != 1:
         raise typer.BadParameter("write --from A B C, or --from before each model", param_hint="--from")
 
-    from transformers import set_seed
+    from hf_video_models import init_model
 
-    from hf_video_models import from_image_model
-    from hf_video_models.checkpoints.model_card import save_model_folder
-    from hf_video_models.files.model_folders import check_model_folder
-
-    sources = [*(sources or []), *(more_sources or [])]
-    check_model_folder(output, overwrite, sources)
-    set_seed(overrides.pop("seed", 42))
-    save_model_folder(*from_image_model(architecture, sources, **overrides), output)
+    init_model(architecture, output, [*(sources or []), *(more_sources or [])], overwrite=overwrite, **overrides)
     print_json({"model": str(output)}) if as_json else say(f"Wrote {output}")

@@ -8,11 +8,11 @@ from .printing import print_json, print_table, say
 
 def run(as_json: options.Json = False) -> None:
     """List the released checkpoints that can be used by name."""
-    from hf_video_models.checkpoints.catalogue import CATALOGUE, is_non_commercial
+    from hf_video_models import list_models
 
-    releases = CATALOGUE.values()
+    releases = list_models()
     if as_json:
-        print_json([asdict(release) | {"non_commercial": is_non_commercial(release.license)} for release in releases])
+        print_json([asdict(release) | {"non_commercial": release.non_commercial} for release in releases])
         return
     print_table(
         ("name", "data", "published score", "labels", "licence"),
@@ -21,8 +21,8 @@ def run(as_json: options.Json = False) -> None:
                 release.name,
                 release.dataset,
                 next((f"{value:g} {name}" for name, value in release.published.items()), ""),
-                "named" if release.labels else "" if release.architecture == "cswintt" else "numbered",
-                release.license + " (non-commercial)" * is_non_commercial(release.license),
+                release.label_kind,
+                f"{release.license} (non-commercial)" if release.non_commercial else release.license,
             )
             for release in releases
         ),

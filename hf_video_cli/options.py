@@ -8,6 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+# Settings by name, which the library checks.
+Chosen = dict[str, Any]
+
 DEFAULT_CLASSIFIER = "video-swin-tiny-k400"
 DEFAULT_TRACKER = "cswintt"
 
@@ -76,7 +79,7 @@ Results = Annotated[
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting; repeat for more.")]
 
 
-def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+def parse_settings(pairs: list[str] | None) -> Chosen:
     settings = {}
     for pair in pairs or []:
         key, equals, text = pair.partition("=")
@@ -86,7 +89,7 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def _parse_value(text: str) -> Any:
+def _parse_value(text: str) -> object:
     """JSON, or what people type for it: True, None, .5, (8,7,7), 8,7,7 and bare words."""
     words = {"true": True, "false": False, "null": None}
     if text.lower() in words or text == "None":  # "none" is the name of some choices
@@ -101,6 +104,11 @@ def _parse_value(text: str) -> Any:
     return text
 
 
-def given(**settings: Any) -> dict[str, Any]:
+def given(**settings: object) -> Chosen:
     """Those that the user set; the model's folder decides the rest."""
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def part(start: float | None, end: float | None, fps: float | None) -> Chosen:
+    """`--start`, `--end` and `--fps` as a processor's settings."""
+    return given(start_seconds=start, end_seconds=end, source_fps=fps)

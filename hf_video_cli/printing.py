@@ -4,9 +4,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import typer
 from rich import box
@@ -21,7 +20,7 @@ def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     """As text that cannot move a terminal's cursor."""
     if isinstance(value, list):  # an interval
         return " to ".join(map(shown, value))
@@ -39,11 +38,11 @@ def warn(text: str) -> None:
         print("\n".join(map(shown, text.splitlines())), file=sys.stderr, flush=True)
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     say(json.dumps(value, indent=2))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in columns:
         table.add_column(Text(shown(column)), overflow="fold")
@@ -53,20 +52,20 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
 
 
-def print_scores(heading: str, scores: dict[str, Any]) -> None:
+def print_scores(heading: str, scores: Mapping) -> None:
     """The plain values, each beside its interval where it has one."""
     rows = [
         (name, value, scores.get(f"{name}_interval") or "")
         for name, value in scores.items()
         if isinstance(value, str | int | float)
     ]
-    if isinstance(by_level := scores.get("map"), dict):
-        rows += [(f"mAP at IoU {level}", value, scores["map_interval"][level]) for level, value in by_level.items()]
+    if isinstance(by_iou := scores.get("map"), dict):
+        rows += [(f"mAP at IoU {iou}", value, scores["map_interval"][iou]) for iou, value in by_iou.items()]
     rows += [(f"published {name}", value, "") for name, value in scores.get("published", {}).items()]
     print_table((heading, "value", "95% interval"), rows)
 
 
-def print_records(records: Sequence[dict[str, Any]], columns: Sequence[str], as_json: bool) -> None:
+def print_records(records: Sequence[Mapping], columns: Sequence[str], as_json: bool) -> None:
     if as_json:
         print_json(records)
     else:
@@ -79,15 +78,15 @@ class Report:
     def __init__(self, as_json: bool) -> None:
         self._as_json, self._count, self._has_failed = as_json, 0, False
 
-    def add(self, record: dict[str, Any], columns: Sequence[str] = (), rows: Iterable[Sequence[Any]] = ()) -> None:
+    def add(self, record: Mapping, columns: Sequence[str] = (), rows: Iterable[Mapping] = ()) -> None:
         if "error" in record:
             self._has_failed = True
             warn(f"Error: {record['error']}")
         if self._as_json:
             say(("," if self._count else "[") + json.dumps(record))
         elif "error" not in record and columns:
-            say("\n" * bool(self._count) + shown(record["video"]))
-            print_table(columns, rows)
+            say(("\n" if self._count else "") + shown(record["video"]))
+            print_table(columns, ([row[name] for name in columns] for row in rows))
         self._count += 1
 
     def finish(self) -> None:
@@ -98,7 +97,7 @@ class Report:
 
 
 @contextmanager
-def progress_bar(description: str, unit: str, total: int | None = None) -> Iterator[Any]:
+def progress_bar(description: str, unit: str, total: int | None = None) -> Iterator[Callable[[int, int | None], None]]:
     """A function to call with the work done and, if known, the total."""
     from tqdm import tqdm
 

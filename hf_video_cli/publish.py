@@ -19,7 +19,7 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Upload a model to the Hugging Face Hub. Log in first with `hf auth login`."""
-    from hf_video_models.hub.publishing import publish
+    from hf_video_models import publish
 
     repositories = publish(model, repo_id, public=public, space=space, dry_run=dry_run)
     if space and not public:

@@ -31,25 +31,19 @@ def run(
     if output and whole_video:
         raise typer.BadParameter("a whole video's label has no times to write", param_hint="--output")
 
-    from hf_video_models.checkpoints.loading import load_model
-    from hf_video_models.files.outputs import check_output
-    from hf_video_models.hub.segment_files import check_segment_file, write_segments
-    from hf_video_models.models.classifiers import CLASSIFIERS
-    from hf_video_models.pipelines.video_timeline import VideoTimelinePipeline
-    from hf_video_models.video.reader import named_source
+    from transformers import pipeline
+
+    from hf_video_models import check_report_file, load_model, write_segments
 
     if output:
-        check_segment_file(output, 1)
-        check_output(output, [video])
+        check_report_file(output, "segments", [video])
     network, processor = load_model(
-        model, model_types=CLASSIFIERS, device=device, precision=precision, token_merging=token_merging
+        model, task="video-classification", device=device, precision=precision, token_merging=token_merging
     )
-    settings = options.given(
-        threshold=threshold, step_seconds=step, start_seconds=start, end_seconds=end, source_fps=fps
-    )
-    timeline = VideoTimelinePipeline(network, video_processor=processor, device=network.device)
+    settings = options.given(threshold=threshold, step_seconds=step) | options.part(start, end, fps)
+    timeline = pipeline("video-timeline", model=network, video_processor=processor, device=network.device)
     with progress_bar("Classifying", "clip") as progress:
         entries = timeline(video, merge=merge, whole_video=whole_video, progress=progress, **settings)
     if output:
-        write_segments({named_source(video)[0]: entries}, output, entries)
+        write_segments(entries, output, video)
     print_records(entries, ("label", "score") if whole_video else ("start", "end", "label", "score"), as_json)

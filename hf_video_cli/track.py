@@ -2,15 +2,15 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from . import options
-from .printing import say
+from .printing import Report, say
 
 _ROW = "{:>6} {:>9} {:>6} {:>8} {:>8} {:>8} {:>8} {:>6}"
 
@@ -28,11 +28,19 @@ def _parse_box(text: str) -> list[float]:
     return [x, y, w, h]
 
 
-def _print_rows(results: Iterable[dict[str, Any]]) -> None:
-    say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score"))
-    for one in results:
-        box = (f"{value:.1f}" for value in one["box"])
-        say(_ROW.format(one["frame"], f"{one['time']:.3f}", one["object_id"], *box, f"{one['score']:.3f}"))
+def _printed(steps: Iterable[tuple], as_json: bool) -> Iterator[tuple]:
+    """The same steps, with their results printed on the way."""
+    report = Report(as_json)
+    for number, (frame, results) in enumerate(steps):
+        if not (number or as_json):
+            say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score"))
+        for one in results:
+            report.add(one)
+            if not as_json:
+                box = (f"{value:.1f}" for value in one["box"])
+                say(_ROW.format(one["frame"], f"{one['time']:.3f}", one["object_id"], *box, f"{one['score']:.3f}"))
+        yield frame, results
+    report.finish()
 
 
 def run(
@@ -59,32 +67,21 @@ def run(
 
     from tqdm import tqdm
 
-    from hf_video_models.checkpoints.loading import load_model
-    from hf_video_models.files.outputs import check_output
-    from hf_video_models.hub import track_files
-    from hf_video_models.models.auto import TRACKERS
-    from hf_video_models.models.cswintt.target_crops import checked_box
-    from hf_video_models.video.reader import opened
+    from hf_video_models import VideoReader, check_report_file, load_model, write_tracks
 
     if output:
-        track_files.check_track_file(output)
-        for path in track_files.track_paths(output, len(boxes), text_format):
-            check_output(path, [video])
-    with opened(video, fps or changes.get("source_fps")) as reader:
-        boxes = [list(checked_box(one, reader.width, reader.height)) for one in boxes]
+        check_report_file(output, "tracks", [video], num_objects=len(boxes), text_format=text_format)
+    with VideoReader(video, allow_damage=True, **options.given(fps=fps or changes.get("source_fps"))) as reader:
         total = len(reader.frames_between(start, end, start_frame))
-        network, processor = load_model(model, model_types=TRACKERS, device=device, precision=precision)
+        network, processor = load_model(model, task="object-tracking", device=device, precision=precision)
         steps = processor.replace(**changes).iterate(
             network, reader, boxes, start_frame=start_frame, start_seconds=start, end_seconds=end
         )
-        steps = tqdm(steps, "Tracking", total, leave=False, unit="frame", disable=not output and sys.stdout.isatty())
-        if as_json:
-            steps = track_files.echoed_as_json(steps, sys.stdout)
-        if output:
-            track_files.write_tracks(steps, output, reader.fps, text_format)
-        elif as_json:
-            deque(steps, maxlen=0)
-        else:
-            _print_rows(result for _, results in steps for result in results)
+        steps = tqdm(
+            steps, "Tracking", total, leave=False, unit="frame", delay=0.5, disable=not output and sys.stdout.isatty()
+        )
+        steps = _printed(steps, as_json) if as_json or not output else steps
+        write_tracks(steps, output, reader.fps, text_format) if output else deque(steps, maxlen=0)
+    reader.report_damage()
     if output and not as_json:
         say(f"Tracked {total} frames into {output}")

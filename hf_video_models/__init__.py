@@ -1,14 +1,16 @@
 """Video transformers as `transformers` models. Importing this registers the models, processors and pipelines."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .checkpoints.cache import pretrained
+from .checkpoints.catalogue import list_models
 from .checkpoints.convert import convert_checkpoint
 from .checkpoints.files import CheckpointError
+from .checkpoints.initialisation import from_image_model, init_model
 from .checkpoints.loading import load_model
-from .checkpoints.starts import from_image_model
 from .extras import turn_telemetry_off
+from .jobs.collections import classify_videos, detect_actions, embed_videos
 from .models.auto import AutoModelForObjectTracking, AutoModelForTemporalActionDetection, register_models
 from .models.base.precision import use_fast_mode
 from .models.cswintt.configuration_cswintt import CSWinTTConfig
@@ -32,17 +34,22 @@ from .video.reader import VideoReader
 from .video.video_error import VideoError
 
 if TYPE_CHECKING:
-    from .data.loading import load_video_dataset
-    from .hub.explanation import explain
-    from .hub.onnx_export import export_onnx
+    from .app.launching import build_app, launch_app
+    from .export.onnx_export import export_onnx
     from .hub.publishing import publish
     from .metrics.classification_accuracy import ClassificationAccuracy
     from .metrics.temporal_detection_map import TemporalDetectionMAP
     from .metrics.tracking_success import TrackingSuccess
-    from .training.cached_features import add_features
+    from .recipes.detector_features import add_features
+    from .reports.explanation import explain
+    from .reports.plots import plot_features, plot_scores
+    from .reports.report_files import check_report_file
+    from .reports.segment_files import write_segments
+    from .reports.track_files import write_tracks
+    from .tasks.dataset_loading import load_video_dataset
+    from .tasks.known_tasks import recipe_for
     from .training.collator import VideoCollator
-    from .training.evaluation import evaluate_model
-    from .training.recipes import recipe_for
+    from .training.evaluation import evaluate_model, score_model
     from .training.runs import train_model
     from .training.trainer import VideoTrainer
 
@@ -53,14 +60,22 @@ _DEFERRED = {
     "TrackingSuccess": "metrics.tracking_success",
     "VideoCollator": "training.collator",
     "VideoTrainer": "training.trainer",
-    "add_features": "training.cached_features",
+    "add_features": "recipes.detector_features",
+    "build_app": "app.launching",
+    "check_report_file": "reports.report_files",
     "evaluate_model": "training.evaluation",
-    "explain": "hub.explanation",
-    "export_onnx": "hub.onnx_export",
+    "explain": "reports.explanation",
+    "export_onnx": "export.onnx_export",
+    "launch_app": "app.launching",
+    "load_video_dataset": "tasks.dataset_loading",
+    "plot_features": "reports.plots",
+    "plot_scores": "reports.plots",
     "publish": "hub.publishing",
-    "load_video_dataset": "data.loading",
-    "recipe_for": "training.recipes",
+    "recipe_for": "tasks.known_tasks",
+    "score_model": "training.evaluation",
     "train_model": "training.runs",
+    "write_segments": "reports.segment_files",
+    "write_tracks": "reports.track_files",
 }
 
 __all__ = [
@@ -97,22 +112,35 @@ __all__ = [
     "VideoTrainer",
     "add_features",
     "attention_diversity",
+    "build_app",
+    "check_report_file",
+    "classify_videos",
     "convert_checkpoint",
+    "detect_actions",
+    "embed_videos",
     "evaluate_model",
     "explain",
     "export_onnx",
     "from_image_model",
+    "init_model",
+    "launch_app",
+    "list_models",
     "load_model",
     "load_video_dataset",
+    "plot_features",
+    "plot_scores",
     "pretrained",
     "publish",
     "recipe_for",
+    "score_model",
     "train_model",
     "use_fast_mode",
+    "write_segments",
+    "write_tracks",
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _DEFERRED:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_DEFERRED[name]}", __name__), name)

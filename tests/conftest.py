@@ -1,7 +1,9 @@
 import os
+from functools import cache
 
 import pytest
 import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
 from hf_video_models.files import download
 from tests.support.servers import FileServer
@@ -53,3 +55,16 @@ def tiny(tmp_path_factory):
 def server():
     with FileServer() as running:
         yield running
+
+
+@cache
+def can_reach_the_hub():
+    try:
+        return bool(get_hf_file_metadata(hf_hub_url("microsoft/swin-tiny-patch4-window7-224", "config.json")))
+    except Exception:  # its kind depends on the network and on the client's version
+        return False
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("download") and not can_reach_the_hub():
+        pytest.skip("the Hugging Face Hub cannot be reached")

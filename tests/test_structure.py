@@ -1,30 +1,26 @@
 """The direction of imports, and what lets a saved folder run without the package."""
 
 import ast
+import inspect
+import re
 import sys
 from collections import Counter
 
 import pytest
 
 import hf_video_models
+from tests.support.commands import python
 from tests.support.shared import ROOT
 
 PACKAGE = ROOT / "hf_video_models"
-LEVELS = {
-    "extras": -1,
-    "files": -1,
-    "video": 0,
-    "models": 1,
-    "pipelines": 2,
-    "checkpoints": 2,
-    "metrics": 2,
-    "data": 3,
-    "training": 4,
-    "hub": 4,
-}
+# A folder imports only from those before it.
+ORDER = [
+    *("extras", "files", "video", "models", "encoders", "checkpoints", "data", "metrics", "pipelines"),
+    *("jobs", "recipes", "tasks", "training", "reports", "export", "hub", "app"),
+]
 COPIED = [
     path
-    for folder in ("files", "models", "video", "pipelines")
+    for folder in ("files", "models", "video")
     for path in (PACKAGE / folder).rglob("*.py")
     if path.name != "__init__.py"
 ]
@@ -62,11 +58,9 @@ def test_imports_point_one_way(path):
     for parts in imports_of(path):
         assert parts[0] != "hf_video_cli"
         if parts[0] == "hf_video_models":
-            assert parts[1] == own[0] or LEVELS[parts[1]] < LEVELS[own[0]], parts
+            assert parts[1] == own[0] or ORDER.index(parts[1]) < ORDER.index(own[0]), parts
             if own[0] == parts[1] == "models" and len(own) > 2:
-                assert parts[2] in (own[1], "layers", "base") or (own[1], parts[2]) == ("self_detr", "classifiers"), (
-                    parts
-                )
+                assert parts[2] in (own[1], "layers", "base"), parts
 
 
 def test_copied_files_can_be_flattened():
@@ -78,3 +72,37 @@ def test_copied_files_can_be_flattened():
 def test_every_public_name_exists():
     assert all(getattr(hf_video_models, name) for name in hf_video_models.__all__)
     assert not hasattr(hf_video_models, "missing")
+
+
+def test_the_command_line_stands_on_public_names():
+    for path in (ROOT / "hf_video_cli").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("hf_video_models"):
+                assert node.module == "hf_video_models", path
+                assert {alias.name for alias in node.names} <= set(hf_video_models.__all__), path
+
+
+def test_only_tasks_know_which_task_they_are():
+    named = re.compile(r"video-classification|object-tracking|temporal-action-detection|\.task (==|!=|in) ")
+    for folder in ("data", "training", "export", "hub", "app"):
+        for path in (PACKAGE / folder).rglob("*.py"):
+            assert not named.search(path.read_text()), path
+
+
+def test_public_signatures_have_real_types():
+    for name in hf_video_models.__all__:
+        public = getattr(hf_video_models, name)
+        members = inspect.getmembers(public, inspect.isroutine) if inspect.isclass(public) else [(name, public)]
+        for member, function in members:
+            is_public = member in ("__init__", "__call__") or not member.startswith("_")
+            if is_public and (getattr(function, "__module__", None) or "").startswith("hf_video_models"):
+                types = {
+                    key: value
+                    for key, value in inspect.get_annotations(inspect.unwrap(function)).items()
+                    if key != "settings"
+                }
+                assert "Any" not in str(types), (name, member)
+
+
+def test_running_a_model_imports_nothing_that_only_training_needs():
+    python("-c", "import sys, hf_video_models; assert not {'evaluate', 'gradio', 'python_calamine'} & set(sys.modules)")

@@ -1,1 +1,1 @@
-"""Released and image checkpoints: the catalogue, file readers, rename tables and starts."""
+"""Released and image checkpoints: the catalogue, file readers, rename tables and initialisation from image models."""

@@ -1,18 +1,17 @@
 """From a conversion and the user's settings to a model and its processor."""
 
-from typing import Any
-
 import torch
 
 from ..models.auto import TASK_MODELS
-from ..models.base.base_config import refuse_unknown
-from ..models.classifiers import CLASSIFIERS
+from ..models.base.base_config import Settings, VideoConfig, refuse_unknown
+from ..models.base.base_processor import VideoProcessor
+from ..models.base.pretrained import VideoPreTrainedModel
 from .files import CheckpointError
 from .labels import Labels, label_names, label_settings, pair_names
 from .renaming import Conversion, listed
 
 
-def model_class_for(architecture: str) -> Any:
+def model_class_for(architecture: str) -> type[VideoPreTrainedModel]:
     """`timesformer` and `Video-Swin` are accepted beside the model types."""
 
     def letters(name: str) -> str:
@@ -23,7 +22,7 @@ def model_class_for(architecture: str) -> Any:
     return TASK_MODELS[model_type]
 
 
-def split_settings(model_class: Any, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split_settings(model_class: type[VideoPreTrainedModel], settings: Settings) -> tuple[Settings, Settings]:
     """Those of the config, and those of the processor."""
     config_names = model_class.config_class.setting_names()
     refuse_unknown(settings, config_names | set(model_class.video_processor_class.setting_names()), "setting")
@@ -33,7 +32,7 @@ def split_settings(model_class: Any, settings: dict[str, Any]) -> tuple[dict[str
     return config, {name: value for name, value in settings.items() if name not in config_names}
 
 
-def require_applied(config: Any, settings: dict[str, Any]) -> None:
+def require_applied(config: VideoConfig, settings: Settings) -> None:
     """A config derives some settings from others, such as a detector's `feature_size` from its backbone."""
     for name, value in settings.items():
         actual = getattr(config, name)
@@ -41,14 +40,9 @@ def require_applied(config: Any, settings: dict[str, Any]) -> None:
             raise ValueError(f"{name} cannot be {value!r}: this model's other settings make it {actual!r}.")
 
 
-def shared_settings(config: Any) -> dict[str, Any]:
-    """The processor settings that must agree with the model."""
-    if config.model_type in CLASSIFIERS:
-        return {"num_frames": config.num_frames, "crop_size": config.image_size}
-    return config.processor_settings()
-
-
-def assemble(conversion: Conversion, labels: Labels | None, overrides: dict[str, Any]) -> tuple[Any, Any]:
+def assemble(
+    conversion: Conversion, labels: Labels | None, overrides: Settings
+) -> tuple[VideoPreTrainedModel, VideoProcessor]:
     """Every tensor must be used and none may be missing. Another clip or picture size resizes the weights."""
     model_class = model_class_for(conversion.model_type)
     config_overrides, processor_overrides = split_settings(model_class, overrides)
@@ -70,11 +64,11 @@ def assemble(conversion: Conversion, labels: Labels | None, overrides: dict[str,
     model.load_state_dict(tensors, assign=True)
     if resizes:
         model.resize(**resizes)
-    settings = conversion.processor | shared_settings(model.config) | processor_overrides
+    settings = conversion.processor | model.config.processor_settings() | processor_overrides
     return model.eval(), model_class.video_processor_class(**settings)
 
 
-def check_tensors(model: Any, conversion: Conversion, *, allow_missing: bool = False) -> None:
+def check_tensors(model: VideoPreTrainedModel, conversion: Conversion, *, allow_missing: bool = False) -> None:
     expected, given = model.state_dict(), conversion.tensors
 
     def in_file(name: str) -> str:
@@ -93,7 +87,7 @@ def check_tensors(model: Any, conversion: Conversion, *, allow_missing: bool = F
         raise CheckpointError(f"The checkpoint {'; it '.join(found)}.")
 
 
-def _name_labels(config: Any, labels: Labels | None) -> None:
+def _name_labels(config: VideoConfig, labels: Labels | None) -> None:
     head_sizes = getattr(config, "head_sizes", None) or []
     if labels is None and not head_sizes:
         return

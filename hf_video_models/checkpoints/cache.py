@@ -28,7 +28,16 @@ def cache_folder() -> Path:
 
 
 def pretrained(name: str) -> str:
-    """The folder of a catalogue model: downloaded from its authors, checked, converted once and cached."""
+    """The folder of a catalogue model: downloaded from its authors, checked, converted once and cached.
+
+    Args:
+        name: one from `list_models`, or from `hf-video models`.
+
+    Example:
+        >>> classify = pipeline("video-classification", model=pretrained("video-swin-tiny-k400"))
+        >>> len(classify("clip.mp4"))
+        5
+    """
     if name not in CATALOGUE:
         raise ValueError(f"{name} is not a catalogue name. {catalogue_hint(name)}")
     return _converted(name, name)

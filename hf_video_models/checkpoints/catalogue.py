@@ -3,11 +3,13 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
 from urllib.parse import urlsplit
 
 import yaml
 from transformers import PreTrainedConfig
+
+from ..models.auto import TASK_MODELS
+from ..models.base.base_config import Settings
 
 DEFAULT_CLASSIFIER = "video-swin-tiny-k400"
 DEFAULT_TRACKER = "cswintt"
@@ -37,14 +39,23 @@ class Release:
     url: str
     license: str
     dataset: str
-    config: dict[str, Any]
-    protocol: dict[str, Any]
+    config: Settings
+    protocol: Settings
     published: dict[str, float] = field(default_factory=dict)
     sha256_prefix: str | None = None
     labels: str | None = None
     likely_labels: str | None = None
     file_in_folder: str | None = None
     notice: str | None = None
+
+    @property
+    def label_kind(self) -> str:
+        """`"named"`, `"numbered"`, or nothing for a model without labels."""
+        return "named" if self.labels else "numbered" if TASK_MODELS[self.architecture].has_labels else ""
+
+    @property
+    def non_commercial(self) -> bool:
+        return is_non_commercial(self.license)
 
     @property
     def file_name(self) -> str:
@@ -59,6 +70,16 @@ class Release:
 
 _RECORDS = yaml.safe_load(Path(__file__).with_name("catalogue.yaml").read_text(encoding="utf-8"))
 CATALOGUE = {record["name"]: Release(**record) for record in _RECORDS}
+
+
+def list_models() -> list[Release]:
+    """The released checkpoints that `pretrained`, `load_model` and the commands take by name.
+
+    Example:
+        >>> [release.name for release in list_models() if release.architecture == "cswintt"]
+        ['cswintt']
+    """
+    return list(CATALOGUE.values())
 
 
 def release_of_file(file_name: str) -> Release | None:

@@ -2,16 +2,19 @@
 
 import difflib
 import hashlib
+import inspect
 import os
 import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..files.download import is_url, without_secrets
 from ..files.model_folders import check_model_folder, staged_model_folder
+from ..models.base.base_config import Settings
 from ..models.timesformer.configuration_timesformer import TimeSformerConfig
 from . import cswintt_layout, mtv_layout, self_detr_layout, timesformer_layouts, video_swin_layouts
 from .assembly import assemble, model_class_for
@@ -26,7 +29,7 @@ from .repositories import Repository
 CONVERSION_STAMP = ".conversion"
 _SHARED_STEPS = ("assembly", "files", "flax_files", "labels", "mmaction_settings", "renaming", "torch_files")
 
-LAYOUTS: dict[str, Any] = {
+LAYOUTS: dict[str, ModuleType] = {
     "time_sformer": timesformer_layouts,
     "video_swin": video_swin_layouts,
     "mtv": mtv_layout,
@@ -42,15 +45,19 @@ def convert_checkpoint(
     architecture: str | None = None,
     labels: Labels | None = None,
     overwrite: bool = False,
-    **config_overrides: Any,
+    **settings: Any,
 ) -> Path:
-    """Write a folder that transformers loads.
+    """Turn another code base's checkpoint into a folder that transformers loads, as `hf-video convert` does.
 
     Args:
         source: a catalogue name, a file, a URL, or a stock `timesformer` repository or folder.
         architecture: a model type; by default it is recognised from the tensors.
         labels: class names: a list, a text file, or a shipped list such as `"kinetics-400"`.
-        config_overrides: settings of the config or of the processor.
+        settings: settings of the config or of the processor.
+
+    Example:
+        >>> convert_checkpoint("video-swin-tiny-k400", "converted").name
+        'converted'
     """
     source = os.path.expanduser(source)  # noqa: PTH111  # a Path would spoil a URL
     check_model_folder(output_dir, overwrite, [source])
@@ -61,7 +68,7 @@ def convert_checkpoint(
             conversion = _from_repository(source)
         else:
             is_download = file.parent == Path(scratch)  # which Windows cannot delete while it is mapped
-            conversion = _from_file(file, architecture, config_overrides, mapped=not is_download)
+            conversion = _from_file(file, architecture, settings, mapped=not is_download)
     if release is not None and not _is_release(conversion, release):
         if str(source) in CATALOGUE:
             raise CheckpointError(f"The file at {without_secrets(release.download_url)} does not hold {release.name}.")
@@ -71,7 +78,7 @@ def convert_checkpoint(
         config = release.config | conversion.config | provenance
         conversion = replace(conversion, config=config, processor=conversion.processor | release.protocol)
         labels = release.labels if labels is None else labels
-    model, processor = assemble(conversion, labels, config_overrides)
+    model, processor = assemble(conversion, labels, settings)
     with staged_model_folder(output_dir) as staged:
         save_model_folder(model, processor, staged, release=release)
         (staged / CONVERSION_STAMP).write_text(conversion_stamp(model.config.model_type, release))
@@ -81,7 +88,11 @@ def convert_checkpoint(
 def conversion_stamp(model_type: str, release: Release | None) -> str:
     """Changes with a release's record, its label list, and the code that converts it."""
     here = Path(__file__)
-    files = [here, Path(LAYOUTS[model_type].__file__), *(here.with_name(f"{name}.py") for name in _SHARED_STEPS)]
+    files = [
+        here,
+        Path(inspect.getfile(LAYOUTS[model_type])),
+        *(here.with_name(f"{name}.py") for name in _SHARED_STEPS),
+    ]
     names = label_names(release.labels) if release and release.labels else None
     content = [release and replace(release, notice=None), names, *(file.read_text("utf-8") for file in files)]
     return hashlib.sha256(repr(content).encode()).hexdigest()
@@ -121,11 +132,13 @@ def _as_file(source: str | os.PathLike, scratch: Path, output_dir: str | os.Path
     raise unknown_source_error(source)
 
 
-def _from_file(path: Path, architecture: str | None, overrides: dict[str, Any], *, mapped: bool) -> Conversion:
+def _from_file(path: Path, architecture: str | None, overrides: Settings, *, mapped: bool) -> Conversion:
     checkpoint = read_checkpoint(path, mapped=mapped)
     if architecture is not None:
         layout = LAYOUTS[model_class_for(architecture).config_class.model_type]
-    elif not (layout := next((layout for layout in LAYOUTS.values() if layout.recognises(checkpoint)), None)):
+    elif recognising := [layout for layout in LAYOUTS.values() if layout.recognises(checkpoint)]:
+        layout = recognising[0]
+    else:
         raise CheckpointError(
             f"{path} is none of {', '.join(LAYOUTS)}; it holds {listed(checkpoint.tensors)}. "
             "For an image model, use `hf-video init`."

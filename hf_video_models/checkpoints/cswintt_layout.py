@@ -1,8 +1,8 @@
 """CSWinTT in the authors' files, and ImageNet ResNets as its backbone."""
 
 import re
-from typing import Any
 
+from ..models.base.base_config import Settings
 from .files import Checkpoint, Tensors
 from .renaming import Conversion, NamedTensors, Renames, count_of, numbers_in, rename, split_projections
 
@@ -27,7 +27,7 @@ def resnet_renames(prefix: str) -> Renames:
     return renames
 
 
-def resnet_config(tensors: Tensors) -> dict[str, Any]:
+def resnet_config(tensors: Tensors) -> Settings:
     stages = [BACKBONE + f"encoder.stages.{stage}.layers." for stage in numbers_in(tensors, r".*\.stages\.(\d+)\.")]
     last = 2 if f"{stages[0]}0.layer.2.convolution.weight" in tensors else 1
     return {
@@ -85,7 +85,7 @@ def recognises(checkpoint: Checkpoint) -> bool:
     return "transformer.transformer.0.qkv_embedding.weight" in checkpoint.tensors
 
 
-def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
+def convert(checkpoint: Checkpoint, overrides: Settings) -> Conversion:
     tensors = rename(checkpoint.tensors, _renames())
     # With one query, self-attention's query and key, and the cross-attention's key bias, cannot affect the output.
     split_projections(tensors, "self_qkv", (None, None, "self_value"))

@@ -19,7 +19,15 @@ _PARALLEL_PREFIXES = ("module.", "_orig_mod.")
 
 
 class CheckpointError(ValueError):
-    """A checkpoint cannot be read, or its tensors do not make a model."""
+    """A checkpoint cannot be read, or its tensors do not make a model.
+
+    Example:
+        >>> try:
+        ...     load_model("my_videos")
+        ... except CheckpointError as error:
+        ...     print(error)
+        my_videos has no config.json, so it is not a model.
+    """
 
 
 @dataclass

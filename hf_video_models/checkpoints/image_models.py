@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from ..models.base.base_config import Settings
 from . import cswintt_layout, timesformer_layouts, video_swin_layouts
 from .files import CheckpointError, Tensors, read_checkpoint
 from .labels import label_settings
@@ -61,9 +61,9 @@ def _transformers_swin() -> Renames:
 class ImageModel:
     source: str
     tensors: Tensors
-    settings: dict[str, Any]  # transformers' config, or timm's
-    normalisation: dict[str, Any]
-    provenance: dict[str, Any]
+    settings: Settings  # transformers' config, or timm's
+    normalisation: Settings
+    provenance: Settings
 
     @classmethod
     def read(cls, source: str | os.PathLike) -> "ImageModel":
@@ -73,14 +73,14 @@ class ImageModel:
         timm = repository.config.get("pretrained_cfg", {})
         preprocessing = {f"image_{name}": timm[name] for name in ("mean", "std") if name in timm}
         preprocessing = preprocessing or repository.json("preprocessor_config.json")
-        normalisation: dict[str, Any] = {
+        normalisation: Settings = {
             name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing
         }
         return cls(
             str(source), repository.checkpoint().tensors, repository.config, normalisation, repository.provenance()
         )
 
-    def as_vit(self) -> tuple[NamedTensors, dict[str, Any]]:
+    def as_vit(self) -> tuple[NamedTensors, Settings]:
         """Tensors and config of a space-only TimeSformer."""
         if self.settings.get("model_type") == "vit":
             tensors = self._renamed("vit", _TRANSFORMERS_VIT)
@@ -95,7 +95,7 @@ class ImageModel:
         size = {"image_size": self.settings["image_size"]} if "image_size" in self.settings else {}
         return tensors, size | timesformer_layouts.vit_config(tensors, heads | size) | heads | self._common(tensors)
 
-    def as_swin(self) -> tuple[NamedTensors, dict[str, Any]]:
+    def as_swin(self) -> tuple[NamedTensors, Settings]:
         """Tensors and config of a Video Swin whose patches and windows lack the time axis."""
         if self.settings.get("model_type") == "swin":
             tensors = self._renamed("swin", _transformers_swin())
@@ -110,7 +110,7 @@ class ImageModel:
         size = self.settings.get("image_size") or self.settings.get("pretrained_cfg", {}).get("input_size", [224])[-1]
         return tensors, video_swin_layouts.swin_config(tensors) | {"image_size": size} | self._common(tensors)
 
-    def as_resnet(self) -> tuple[NamedTensors, dict[str, Any]]:
+    def as_resnet(self) -> tuple[NamedTensors, Settings]:
         """Tensors and config of CSWinTT's backbone, with all stages."""
         renames: Renames = {r"(?:fc|classifier)\.|.*\.num_batches_tracked$": None}
         if self.settings.get("model_type") == "resnet":
@@ -138,8 +138,8 @@ class ImageModel:
         join_projections(tensors, r".*\.attention", ("query", "key", "value"), "qkv")
         return tensors
 
-    def _common(self, tensors: Tensors) -> dict[str, Any]:
-        config: dict[str, Any] = {
+    def _common(self, tensors: Tensors) -> Settings:
+        config: Settings = {
             name: self.settings[name] for name in ("layer_norm_eps", "hidden_act") if name in self.settings
         }
         config["num_labels"] = len(tensors["classifier.weight"]) if "classifier.weight" in tensors else 2

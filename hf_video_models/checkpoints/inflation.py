@@ -1,13 +1,12 @@
-"""Fitting an image model's weights to a video model. Each start returns the config and the tensors that it can fill."""
+"""Fitting an image model's weights to a video model. Each function returns a config and the tensors it can fill."""
 
 import math
 import re
-from typing import Any
 
 import torch
 from torch.nn import functional
 
-from ..models.base.base_config import require_choice
+from ..models.base.base_config import Settings, VideoConfig, require_choice
 from ..models.cswintt.configuration_cswintt import CSWinTTConfig
 from ..models.layers.layers import resize_positions
 from ..models.mtv.configuration_mtv import MTVConfig
@@ -17,7 +16,7 @@ from ..models.video_swin.modeling_video_swin import resize_bias_table
 from .files import Tensors
 from .image_models import ImageModel
 
-Start = tuple[Any, Tensors]
+Inflated = tuple[VideoConfig, Tensors]
 
 _OTHER_STEPS_BIAS = math.log(0.01)  # the paper's -4.6
 _VIT = "timesformer.embeddings."
@@ -35,12 +34,12 @@ def _resized_kernel(kernel: torch.Tensor, size: list[int]) -> torch.Tensor:
     return resized * (kernel[0, 0].numel() / math.prod(size))
 
 
-def _vit_positions(tensors: Tensors, vit: dict[str, Any], plane: tuple[int, ...]) -> torch.Tensor:
+def _vit_positions(tensors: Tensors, vit: Settings, plane: tuple[int, ...]) -> torch.Tensor:
     old_plane = TimeSformerConfig(image_size=vit["image_size"], patch_size=vit["patch_size"]).grid_size
     return resize_positions(tensors[_VIT + "positions.weight"][0], old_plane, plane, "bicubic")[None]
 
 
-def start_timesformer(image_models: list[ImageModel], settings: dict[str, Any]) -> Start:
+def inflate_timesformer(image_models: list[ImageModel], settings: Settings) -> Inflated:
     """Each added attention starts as a copy of the ViT's; the zeros that follow it hide it at first."""
     tensors, vit = _only(image_models).as_vit()
     config = TimeSformerConfig(**_merged(vit, settings))
@@ -55,9 +54,9 @@ def start_timesformer(image_models: list[ImageModel], settings: dict[str, Any]) 
     return config, _within_depth(tensors, config.num_hidden_layers)
 
 
-def start_video_swin(
-    image_models: list[ImageModel], settings: dict[str, Any], patch_init: str = "inflate", bias_init: str = "duplicate"
-) -> Start:
+def inflate_video_swin(
+    image_models: list[ImageModel], settings: Settings, patch_init: str = "inflate", bias_init: str = "duplicate"
+) -> Inflated:
     require_choice("bias_init", bias_init, ("duplicate", "center"))
     tensors, swin = _only(image_models).as_swin()
     tables = [name for name in tensors if name.endswith("position_bias.weight")]
@@ -82,7 +81,7 @@ def start_video_swin(
     return config, tensors
 
 
-def start_mtv(image_models: list[ImageModel], settings: dict[str, Any], patch_init: str = "center") -> Start:
+def inflate_mtv(image_models: list[ImageModel], settings: Settings, patch_init: str = "center") -> Inflated:
     """One ViT for each view, coarsest first, or one for all. Their final norms and heads are dropped."""
     vits = [model.as_vit() for model in image_models]
     if len(vits) == 1:
@@ -98,7 +97,7 @@ def start_mtv(image_models: list[ImageModel], settings: dict[str, Any], patch_in
         [2 ** (len(vits) - index), *[vit["patch_size"]] * 2] for index, (_, vit) in enumerate(vits)
     ]
     finest = vits[-1][1]
-    shared: dict[str, Any] = {
+    shared: Settings = {
         name: finest[name] for name in ("image_size", "num_channels", "layer_norm_eps") if name in finest
     }
     shared |= {"hidden_act": finest.get("hidden_act", "gelu")} | (
@@ -106,7 +105,7 @@ def start_mtv(image_models: list[ImageModel], settings: dict[str, Any], patch_in
     )
     config = MTVConfig(**_merged(views | shared, settings))
 
-    started: Tensors = {}
+    inflated: Tensors = {}
     for index, ((tensors, vit), grid, tubelet) in enumerate(zip(vits, config.grids, config.tubelet_sizes, strict=True)):
         view = {
             name.removeprefix("timesformer."): tensor
@@ -116,14 +115,14 @@ def start_mtv(image_models: list[ImageModel], settings: dict[str, Any], patch_in
         kernel = _resized_kernel(tensors[_VIT + "patches.weight"], tubelet[1:])
         view["patches.weight"] = _with_time(kernel, tubelet[0], patch_init)
         view["patches.bias"] = tensors[_VIT + "patches.bias"]
-        view["positions.weight"] = _vit_positions(tensors, vit, grid[1:])[:, int(not config.has_class_tokens) :]
+        view["positions.weight"] = _vit_positions(tensors, vit, grid[1:])[:, 1 - config.num_class_tokens :]
         if config.has_class_tokens:
             view["class_tokens.weight"] = tensors[_VIT + "class_token.weight"][None].expand(-1, grid[0], -1, -1)
-        started |= {f"mtv.views.{index}.{name}": tensor for name, tensor in view.items()}
-    return config, started
+        inflated |= {f"mtv.views.{index}.{name}": tensor for name, tensor in view.items()}
+    return config, inflated
 
 
-def start_cswintt(image_models: list[ImageModel], settings: dict[str, Any], backbone_stages: int = 3) -> Start:
+def inflate_cswintt(image_models: list[ImageModel], settings: Settings, backbone_stages: int = 3) -> Inflated:
     """Three stages give tokens of 16 pixels, two give tokens of 8."""
     tensors, resnet = _only(image_models).as_resnet()
     require_choice("backbone_stages", backbone_stages, range(1, len(resnet["depths"]) + 1))
@@ -137,7 +136,7 @@ def _only(image_models: list[ImageModel]) -> ImageModel:
     return image_models[0]
 
 
-def _merged(from_image: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+def _merged(from_image: Settings, settings: Settings) -> Settings:
     label_keys = {"num_labels", "id2label", "label2id"}
     replaced = label_keys if label_keys & settings.keys() else set()
     return {name: value for name, value in from_image.items() if name not in replaced} | settings

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+
+from ..models.base.base_config import Settings, VideoConfig
 
 LABEL_LISTS = {path.stem: path for path in sorted(Path(__file__).with_name("label_lists").glob("*.txt"))}
 
@@ -22,11 +23,11 @@ def label_names(labels: Labels) -> list[str]:
     return [str(name) for name in labels]
 
 
-def label_settings(names: Sequence[str]) -> dict[str, Any]:
+def label_settings(names: Sequence[str]) -> Settings:
     return {"id2label": dict(enumerate(names)), "label2id": {name: index for index, name in enumerate(names)}}
 
 
-def has_numbered_labels(config: Any) -> bool:
+def has_numbered_labels(config: VideoConfig) -> bool:
     return all(name == f"LABEL_{index}" for index, name in config.id2label.items())
 
 

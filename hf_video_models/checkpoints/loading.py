@@ -1,7 +1,7 @@
 """Loading any of our models, with its processor, from a folder, a Hub id or a catalogue name."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,12 @@ from accelerate import PartialState
 from safetensors import SafetensorError
 
 from ..models.auto import TASK_MODELS
-from ..models.base.base_config import require_choice
+from ..models.base.base_config import Settings, require_choice
+from ..models.base.base_processor import VideoProcessor
 from ..models.base.precision import PRECISIONS, use_fast_mode
+from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.weights import non_finite_weights
-from .assembly import require_applied, shared_settings, split_settings
+from .assembly import require_applied, split_settings
 from .cache import resolve_model
 from .files import CheckpointError
 from .labels import has_numbered_labels, label_settings
@@ -25,32 +27,42 @@ from .repositories import Repository
 def load_model(
     model: str | os.PathLike,
     *,
-    model_types: Collection[str] = TASK_MODELS,
+    task: str | None = None,
     device: str | None = None,
     precision: str = "float32",
     token_merging: float | None = None,
     **settings: Any,
-) -> tuple[Any, Any]:
-    """A model and its processor, ready to run. No code in the folder runs, and the default device is the best one.
+) -> tuple[VideoPreTrainedModel, VideoProcessor]:
+    """Load any of our models with its processor, ready to run. No code in the folder runs.
 
-    `settings` replace those of the saved config and processor.
+    Args:
+        model: a folder, a Hub id or a catalogue name.
+        task: refuse a model of another task.
+        device: by default the best one.
+        precision, token_merging: as for `use_fast_mode`.
+        settings: replace those of the saved config and processor.
+
+    Example:
+        >>> model, processor = load_model("my_model", device="cpu")
+        >>> model(**processor("clip.mp4")).logits.shape
+        torch.Size([1, 2])
     """
     require_choice("precision", precision, PRECISIONS)
-    loaded, processor = read_model(model, settings, model_types)
+    loaded, processor = read_model(model, settings, task)
     return use_fast_mode(loaded.to(_device(device)), precision, token_merging=token_merging), processor
 
 
 @without_weight_bars()
 def read_model(
     model: str | os.PathLike,
-    settings: dict[str, Any],
-    model_types: Collection[str] = TASK_MODELS,
+    settings: Settings,
+    task: str | None = None,
     *,
     to_train: bool = False,
-) -> tuple[Any, Any]:
+) -> tuple[VideoPreTrainedModel, VideoProcessor]:
     """In float32 on the CPU. Only a model that is about to be trained may get new weights from its `settings`."""
     source = resolve_model(model)
-    model_class = _class_in(source, model, model_types)
+    model_class = _class_in(source, model, task)
     overrides, processor_settings = split_settings(model_class, settings)
     try:
         # A config can name an attention kernel on the Hub, which transformers would fetch and run.
@@ -77,17 +89,17 @@ def read_model(
     if not Path(source).exists():
         loaded.config.weights_origin = [source]
     # The stock pipeline asks for the model's frame count, whatever the processor says.
-    agreed = shared_settings(loaded.config)
+    agreed = loaded.config.processor_settings()
     if not overrides.keys() & {"image_size", "template_size", "search_size", "backbone_config"}:
         agreed = {name: value for name, value in agreed.items() if name == "num_frames"}
     return loaded, processor.replace(**agreed | processor_settings)
 
 
-def model_class_of(model: str | os.PathLike) -> Any:
-    return _class_in(resolve_model(model), model, TASK_MODELS)
+def model_class_of(model: str | os.PathLike) -> type[VideoPreTrainedModel]:
+    return _class_in(resolve_model(model), model, None)
 
 
-def _class_in(source: str, model: str | os.PathLike, model_types: Collection[str]) -> Any:
+def _class_in(source: str, model: str | os.PathLike, task: str | None) -> type[VideoPreTrainedModel]:
     """`source` is the resolved `model`, whose own name goes into errors."""
     model_type = str(Repository(source).config.get("model_type", "foreign"))
     if model_type not in TASK_MODELS:
@@ -95,8 +107,9 @@ def _class_in(source: str, model: str | os.PathLike, model_types: Collection[str
             f"{model} is a {model_type} model, not one of ours. "
             "To start from an image model, use: hf-video init ARCHITECTURE OUTPUT --from MODEL"
         )
-    if model_type not in model_types:
-        raise ValueError(f"{model} is a {model_type} model, but this needs one of: {', '.join(model_types)}.")
+    if task not in (None, TASK_MODELS[model_type].task):
+        fitting = ", ".join(name for name, model_class in TASK_MODELS.items() if model_class.task == task)
+        raise ValueError(f"{model} is a {model_type} model, but this needs one of: {fitting}.")
     return TASK_MODELS[model_type]
 
 
@@ -118,7 +131,7 @@ def checked_device(name: str) -> torch.device:
         ) from error
 
 
-def replace_labels(model: Any, names: Sequence[str], known: Mapping[str, int] | None = None) -> None:
+def replace_labels(model: VideoPreTrainedModel, names: Sequence[str], known: Mapping[str, int] | None = None) -> None:
     """Give the model a new head, with the old one's rows for the `known` labels: by default, those of the same name."""
     config, old = model.config, model.classifier
     has_two_heads = getattr(config, "head_sizes", None) is not None

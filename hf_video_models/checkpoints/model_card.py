@@ -8,51 +8,16 @@ from huggingface_hub import EvalResult, ModelCardData
 
 from ..files.model_folders import CARD_NAME, staged_model_folder
 from ..files.ownership import signed_card
+from ..models.base.base_config import Settings, VideoConfig
+from ..models.base.base_processor import VideoProcessor
+from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.weights import non_finite_weights
 from .catalogue import CATALOGUE, Release, is_non_commercial
 from .quiet import without_weight_bars
 from .repositories import Repository
 
-REPO_PLACEHOLDER = "path/to/this/model"
 UNNAMED_DATA = "a custom data set"
 _LABELS_SHOWN = 30
-
-_PAPERS = {
-    "time_sformer": ("TimeSformer", "Is Space-Time Attention All You Need for Video Understanding?", "2102.05095"),
-    "video_swin": ("Video Swin", "Video Swin Transformer", "2106.13230"),
-    "mtv": ("MTV", "Multiview Transformers for Video Recognition", "2201.04288"),
-    "cswintt": ("CSWinTT", "Transformer Tracking with Cyclic Shifting Window Attention", "2205.03806"),
-    "self_detr": ("Self-DETR", "Self-Feedback DETR for Temporal Action Detection", "2308.10570"),
-}
-_STOCK_SNIPPET = """from transformers import pipeline
-
-classify = pipeline("video-classification", model=MODEL, trust_remote_code=True)
-print(classify("video.mp4"))"""
-_OWN_SNIPPET = """from transformers import AutoModel, AutoVideoProcessor
-
-model = AutoModel.from_pretrained(MODEL, trust_remote_code=True)
-processor = AutoVideoProcessor.from_pretrained(MODEL, trust_remote_code=True)
-print(processor.{call})"""
-# By task: the Hub's pipeline tag, a usage snippet, and the limits.
-_TASKS = {
-    "video-classification": (
-        "video-classification",
-        _STOCK_SNIPPET,
-        "It always answers with its own labels, also for footage that shows none of them. By default it sees a "
-        "short clip for about each 10 seconds of a video, and at most 16 clips.",
-    ),
-    "object-tracking": (
-        "other",
-        _OWN_SNIPPET.format(call='track(model, "video.mp4", box=(20, 20, 30, 30))'),
-        "It searches only around the previous box, so it does not find an object again after a cut or a long "
-        "occlusion, and it gives a box for every frame, visible or not.",
-    ),
-    "temporal-action-detection": (
-        "other",
-        _OWN_SNIPPET.format(call="detect(model, VIDEO)"),
-        "It finds only its own labels, and only in features of the extractor that it was trained with.",
-    ),
-}
 
 
 def as_text(text: object) -> str:
@@ -61,17 +26,17 @@ def as_text(text: object) -> str:
 
 
 def build_card(
-    model: Any,
-    processor: Any,
+    model: VideoPreTrainedModel,
+    processor: VideoProcessor,
     *,
     release: Release | None = None,
     dataset: str | None = None,
-    measured: dict[str, Any] | None = None,
+    measured: Settings | None = None,
 ) -> str:
     """`dataset` is a name, and `measured` holds scores on it, with their intervals and the count of `videos`."""
     config = model.config
-    architecture, paper, arxiv_id = _PAPERS[config.model_type]
-    pipeline_tag, snippet, limits = _TASKS[model.task]
+    paper, snippet = model.paper, model.usage_example()
+    architecture = paper.architecture if paper else as_text(config.model_type)
     origins = config.weights_origin or []
     if dataset and _could_be_private(dataset):
         dataset = UNNAMED_DATA
@@ -88,8 +53,8 @@ def build_card(
     data = ModelCardData(
         license=config.weights_license,
         library_name="transformers",
-        pipeline_tag=pipeline_tag,
-        tags=["hf-video-models", config.model_type, model.task, f"arxiv:{arxiv_id}"],
+        pipeline_tag=model.hub_tag,
+        tags=["hf-video-models", config.model_type, model.task, *([f"arxiv:{paper.arxiv_id}"] if paper else [])],
         base_model=[origin for origin in origins if origin not in CATALOGUE] or None,
         datasets=[dataset] if dataset and is_hub_dataset else None,
         model_name=title if results else None,
@@ -105,22 +70,19 @@ def build_card(
         summary += f" Trained on {as_text(dataset)}."
     if is_non_commercial(config.weights_license):
         summary += f"\n\n**Non-commercial use only.** These weights are under {as_text(config.weights_license)}."
-    has_backbone = getattr(config, "backbone_config", None) is not None
-    snippet = snippet.replace("MODEL", f'"{REPO_PLACEHOLDER}"').replace(
-        "VIDEO", '"video.mp4"' if has_backbone else '"features.npy"'
-    )
     sections = {
-        "Use": f"With the `hf-video-models` package, import `hf_video_models` and leave out `trust_remote_code`.\n\n"
+        "Use": snippet
+        and f"With the `hf-video-models` package, import `hf_video_models` and leave out `trust_remote_code`.\n\n"
         f"```python\n{snippet}\n```",
         "Published scores": release
         and release.published
         and "The publishers' figures, in per cent. They were not measured with this folder.\n\n"
         + _table("score", release.published),
         "Measured scores": scores and _measured(scores, measured),
-        "Labels": model.task != "object-tracking" and _labels(config, release),
+        "Labels": model.has_labels and _labels(config, release),
         "Preprocessing": _table("setting", {k: v for k, v in vars(processor.settings()).items() if v is not None}),
-        "Limits": f"{limits} It inherits the gaps and biases of its training data.",
-        "Citation": f'"{paper}", <https://arxiv.org/abs/{arxiv_id}>.',
+        "Limits": f"{model.limits} It inherits the gaps and biases of its training data.".strip(),
+        "Citation": paper and f'"{paper.title}", <https://arxiv.org/abs/{paper.arxiv_id}>.',
     }
     body = "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items() if text)
     return signed_card(f"---\n{data.to_yaml()}\n---\n\n# {title}\n\n{summary}\n{body}")
@@ -138,7 +100,7 @@ def _could_be_private(name: str) -> bool:
     return not is_hub_id and bool(re.search(r"[/\\~]", name))
 
 
-def _measured(scores: dict[str, float], measured: dict[str, Any]) -> str:
+def _measured(scores: dict[str, float], measured: Settings) -> str:
     rows = {}
     for name, value in scores.items():
         interval = measured.get(f"{name}_interval")
@@ -149,23 +111,27 @@ def _measured(scores: dict[str, float], measured: dict[str, Any]) -> str:
     )
 
 
-def _table(heading: str, rows: dict[str, Any]) -> str:
+def _table(heading: str, rows: Settings) -> str:
     cells = (
         (as_text(name), as_text(f"{value:.4g}" if isinstance(value, float) else value)) for name, value in rows.items()
     )
     return f"| {heading} | value |\n|---|---|\n" + "\n".join(f"| {name} | {value} |" for name, value in cells)
 
 
-def _labels(config: Any, release: Release | None) -> str:
+def _labels(config: VideoConfig, release: Release | None) -> str:
     names = list(config.id2label.values())
-    text = f"{len(names)}: {', '.join(map(as_text, names[:_LABELS_SHOWN]))}{', ...' * (len(names) > _LABELS_SHOWN)}"
+    text = (
+        f"{len(names)}: {', '.join(map(as_text, names[:_LABELS_SHOWN]))}{', ...' if len(names) > _LABELS_SHOWN else ''}"
+    )
     if release and release.likely_labels and names[0] == "LABEL_0":
         text += f"\n\nTheir order is not documented. It is probably that of `--labels {release.likely_labels}`."
     return text
 
 
 @without_weight_bars()
-def save_model_folder(model: Any, processor: Any, folder: str | os.PathLike, **card_facts: Any) -> None:
+def save_model_folder(
+    model: VideoPreTrainedModel, processor: VideoProcessor, folder: str | os.PathLike, **card_facts: Any
+) -> None:
     """Weights, settings, code and card, all or nothing."""
     if broken := non_finite_weights(model.state_dict()):
         raise ValueError(f"Some weights are not finite, such as {broken[0]}, so the model was not saved.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from ..models.base.base_config import Settings
 from .files import Checkpoint, CheckpointError, Tensors
 from .renaming import Conversion, NamedTensors, Renames, count_of, join_projections, numbers_in, rename, square_side
 
@@ -47,7 +48,7 @@ def recognises(checkpoint: Checkpoint) -> bool:
     return "embedding_view0/kernel" in checkpoint.tensors
 
 
-def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
+def convert(checkpoint: Checkpoint, overrides: Settings) -> Conversion:
     flax = rename(checkpoint.tensors, _RENAMES)
     config = _views(flax)
     config |= _fusion(flax, config) | _global_encoder(flax)
@@ -80,7 +81,7 @@ def _as_torch(name: str, tensor: torch.Tensor) -> torch.Tensor:
     return (tensor.flatten(0, -2) if name.endswith("out/kernel") else tensor.flatten(1)).T.contiguous()
 
 
-def _views(flax: Tensors) -> dict[str, Any]:
+def _views(flax: Tensors) -> Settings:
     views = [f"mtv.views.{index}." for index in range(count_of(flax, r"mtv\.views\.(\d+)\."))]
     return {
         "num_channels": flax["mtv.views.0.patches.kernel"].shape[3],
@@ -92,7 +93,7 @@ def _views(flax: Tensors) -> dict[str, Any]:
     }
 
 
-def _fusion(flax: Tensors, views: dict[str, Any]) -> dict[str, Any]:
+def _fusion(flax: Tensors, views: Settings) -> Settings:
     layers, widths = numbers_in(flax, r"mtv\.fusions\.(\d+)"), views["hidden_sizes"]
     if (bottleneck := flax.get("mtv.bottleneck.weight")) is not None:
         config = {"fusion": "bottleneck", "num_bottleneck_tokens": bottleneck.shape[2]}
@@ -116,7 +117,7 @@ def _fusion(flax: Tensors, views: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _global_encoder(flax: Tensors) -> dict[str, Any]:
+def _global_encoder(flax: Tensors) -> Settings:
     config = {
         "global_depth": count_of(flax, r"mtv\.global_encoder\.layers\.(\d+)\."),
         "global_num_attention_heads": len(flax["mtv.global_encoder.layers.0.attention.query/bias"]),
@@ -128,7 +129,7 @@ def _global_encoder(flax: Tensors) -> dict[str, Any]:
     return config
 
 
-def _clip_shape(flax: Tensors, config: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+def _clip_shape(flax: Tensors, config: Settings, overrides: Settings) -> Settings:
     unknown = [name for name, value in config.items() if value is None and name not in overrides]
     if unknown:
         raise CheckpointError(f"These weights do not tell {' and '.join(unknown)}: set it.")
@@ -136,14 +137,14 @@ def _clip_shape(flax: Tensors, config: dict[str, Any], overrides: dict[str, Any]
     lengths = [size[0] for size in config["tubelet_sizes"]]
     global_length = flax["mtv.global_encoder.positions.weight"].shape[1] - class_rows
     steps_per_frame = (sum if config.get("merge_axis") == "time" else max)([1 / length for length in lengths])
-    shape: dict[str, Any] = {"num_frames": round(global_length / steps_per_frame)}
+    shape: Settings = {"num_frames": round(global_length / steps_per_frame)}
 
-    def places(size: Any) -> list[int]:
+    def positions(size: Any) -> list[int]:
         height, width = (size, size) if isinstance(size, int) else size
         return [(height // h) * (width // w) for _, h, w in config["tubelet_sizes"]]
 
     stored = [flax[f"mtv.views.{view}.positions.weight"].shape[1] - class_rows for view in range(len(lengths))]
-    if "image_size" not in overrides or places(overrides["image_size"]) != stored:
+    if "image_size" not in overrides or positions(overrides["image_size"]) != stored:
         _, patch_height, patch_width = config["tubelet_sizes"][0]
         side = square_side(stored[0], "The position table")
         shape["image_size"] = (

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 
+from ..models.base.base_config import Settings
 from .files import CheckpointError, Tensors
 
 # From the start of an old name to the start of the new one. The first match wins; None drops the tensor.
@@ -21,8 +21,8 @@ class Conversion:
 
     model_type: str
     tensors: Tensors
-    config: dict[str, Any]
-    processor: dict[str, Any] = field(default_factory=dict)
+    config: Settings
+    processor: Settings = field(default_factory=dict)
     old_names: dict[str, str] = field(default_factory=dict)
 
 
@@ -92,5 +92,5 @@ def count_of(names: Iterable[str], pattern: str) -> int:
 def square_side(count: int, what: str) -> int:
     side = round(count**0.5)
     if side * side != count:
-        raise CheckpointError(f"{what} has {count} places, which is no square. Set image_size to [height, width].")
+        raise CheckpointError(f"{what} has {count} positions, which is no square. Set image_size to [height, width].")
     return side

@@ -3,11 +3,11 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import metadata_load
 from transformers.utils import cached_file
 
+from ..models.base.base_config import Settings
 from .files import Checkpoint, CheckpointError, read_checkpoint
 
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
@@ -25,7 +25,7 @@ class Repository:
         path = cached_file(self.source, name, _raise_exceptions_for_missing_entries=False)
         return None if path is None else Path(path)
 
-    def json(self, name: str) -> dict[str, Any]:
+    def json(self, name: str) -> Settings:
         path = self.file(name)
         try:
             return {} if path is None else dict(json.loads(path.read_bytes()))
@@ -44,7 +44,7 @@ class Repository:
                 )
         raise CheckpointError(f"{self.source} has no weights ({' or '.join(_WEIGHT_FILES)}).")
 
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self) -> Settings:
         """The config settings that say where weights came from."""
         try:
             card = self.file("README.md")

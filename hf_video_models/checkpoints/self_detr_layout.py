@@ -1,8 +1,8 @@
 """Self-DETR in the author's training checkpoints."""
 
 import re
-from typing import Any
 
+from ..models.base.base_config import Settings
 from .files import Checkpoint
 from .renaming import Conversion, Renames, count_of, rename, split_projections
 
@@ -63,7 +63,7 @@ def recognises(checkpoint: Checkpoint) -> bool:
     return "refpoint_embed.weight" in checkpoint.tensors
 
 
-def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
+def convert(checkpoint: Checkpoint, overrides: Settings) -> Conversion:
     """The head count is not stored; the author's is the default, 8."""
     tensors = rename(checkpoint.tensors, _RENAMES)
     split_projections(tensors, "qkv", ("query", "key", "value"))

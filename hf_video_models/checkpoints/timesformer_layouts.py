@@ -1,10 +1,10 @@
 """TimeSformer in the authors' files, in mmaction2's and in stock `timesformer` repositories."""
 
 import re
-from typing import Any
 
 import yaml
 
+from ..models.base.base_config import Settings
 from ..models.timesformer.modeling_timesformer import STOCK_RENAMES
 from .files import Checkpoint, CheckpointError
 from .mmaction_settings import mmaction_clip_settings
@@ -60,16 +60,16 @@ def recognises(checkpoint: Checkpoint) -> bool:
     return is_bare or bool({"model.cls_token", "backbone.cls_token"} & names)
 
 
-def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
+def convert(checkpoint: Checkpoint, overrides: Settings) -> Conversion:
     if "backbone.cls_token" in checkpoint.tensors:
-        settings: dict[str, Any] = {
+        settings: Settings = {
             "convention": "mmaction2",
             "image_mean": 0.5,
             "image_std": 0.5,
         } | mmaction_clip_settings(checkpoint)
         is_divided = any("temporal_fc" in name for name in checkpoint.tensors)
         tensors = rename(checkpoint.tensors, _mmaction2_renames(is_divided))
-        known: dict[str, Any] = {"view_merging": "probabilities"}
+        known: Settings = {"view_merging": "probabilities"}
     else:
         settings = _training_settings(checkpoint.extras.get("cfg"))
         tensors = rename(checkpoint.tensors, {rf"(?:model\.)?{old}": new for old, new in OFFICIAL.items()})
@@ -85,7 +85,7 @@ def released_stride(num_frames: int) -> int:
     return _STRIDE_BY_FRAMES.get(num_frames, 32)
 
 
-def vit_config(tensors: NamedTensors, overrides: dict[str, Any]) -> dict[str, Any]:
+def vit_config(tensors: NamedTensors, overrides: Settings) -> Settings:
     width, num_channels, patch_size, _ = tensors["timesformer.embeddings.patches.weight"].shape
     config = {
         "hidden_size": width,
@@ -106,8 +106,8 @@ def vit_config(tensors: NamedTensors, overrides: dict[str, Any]) -> dict[str, An
     return config
 
 
-def _video_config(tensors: NamedTensors) -> dict[str, Any]:
-    config: dict[str, Any] = {"attention_type": "space_only", "num_labels": len(tensors["classifier.weight"])}
+def _video_config(tensors: NamedTensors) -> Settings:
+    config: Settings = {"attention_type": "space_only", "num_labels": len(tensors["classifier.weight"])}
     if (times := tensors.get("timesformer.embeddings.times.weight")) is not None:
         config |= {"attention_type": "joint_space_time", "num_frames": times.shape[1]}
     if any(".added_steps." in name for name in tensors):
@@ -115,7 +115,7 @@ def _video_config(tensors: NamedTensors) -> dict[str, Any]:
     return config
 
 
-def _training_settings(text: object) -> dict[str, Any]:
+def _training_settings(text: object) -> Settings:
     """What the YAML config in an official training checkpoint says about the clips."""
     if not isinstance(text, str):
         return {}
@@ -128,7 +128,7 @@ def _training_settings(text: object) -> dict[str, Any]:
             "paper_clips": test.get("NUM_ENSEMBLE_VIEWS"),
             "paper_crops": test.get("NUM_SPATIAL_CROPS"),
         }
-        settings: dict[str, Any] = {name: int(value) for name, value in found.items() if value is not None}
+        settings: Settings = {name: int(value) for name, value in found.items() if value is not None}
         for name, key in (("image_mean", "MEAN"), ("image_std", "STD")):
             if key in data:
                 settings[name] = [float(value) for value in data[key]]
@@ -137,16 +137,14 @@ def _training_settings(text: object) -> dict[str, Any]:
         raise CheckpointError(f"The training config stored in the checkpoint is damaged: {error}") from error
 
 
-def convert_stock(checkpoint: Checkpoint, config: dict[str, Any], preprocessing: dict[str, Any]) -> Conversion:
+def convert_stock(checkpoint: Checkpoint, config: Settings, preprocessing: Settings) -> Conversion:
     tensors = NamedTensors()
     for name, tensor in checkpoint.tensors.items():
         new_name = name
         for old, new in STOCK_RENAMES.items():
             new_name = re.sub(old, new, new_name)
         tensors[new_name], tensors.old_names[new_name] = tensor, name
-    settings: dict[str, Any] = {
-        name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing
-    }
+    settings: Settings = {name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing}
     settings["frame_stride"] = released_stride(config.get("num_frames", 8))
     if sum("something" in str(name).lower() for name in config.get("id2label", {}).values()) > 100:
         settings |= SSV2_SETTINGS

@@ -2,8 +2,8 @@
 
 import math
 import re
-from typing import Any
 
+from ..models.base.base_config import Settings
 from .files import Checkpoint, CheckpointError
 from .mmaction_settings import mmaction_clip_settings
 from .renaming import Conversion, NamedTensors, Renames, count_of, rename
@@ -48,7 +48,7 @@ def recognises(checkpoint: Checkpoint) -> bool:
     return any(kernel.ndim == 5 for kernel in kernels)
 
 
-def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
+def convert(checkpoint: Checkpoint, overrides: Settings) -> Conversion:
     source = checkpoint.tensors
     window_length = next(
         (math.isqrt(tensor.numel()) for name, tensor in source.items() if name.endswith("position_index")), None
@@ -73,7 +73,7 @@ def convert(checkpoint: Checkpoint, overrides: dict[str, Any]) -> Conversion:
     return Conversion("video_swin", tensors, config, settings, tensors.old_names)
 
 
-def swin_config(tensors: NamedTensors) -> dict[str, Any]:
+def swin_config(tensors: NamedTensors) -> Settings:
     width, num_channels, *patch_size = tensors["video_swin.embeddings.patches.weight"].shape
     stages = [
         f"video_swin.stages.{stage}.layers." for stage in range(count_of(tensors, r"video_swin\.stages\.(\d+)\."))

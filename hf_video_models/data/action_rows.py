@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import asdict
-from typing import Any
+from typing import TypeVar
 
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value, Video
 
@@ -16,6 +16,8 @@ from .class_names import class_names, folded
 from .sources import Annotations
 from .text_files import DataError
 
+Label = TypeVar("Label", str, int)
+
 _REPEAT_SECONDS = 1e-3
 _VIDEOS_NAMED = 20
 
@@ -26,9 +28,11 @@ class SegmentFaults:
     def __init__(self) -> None:
         self._counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
 
-    def cleaned(self, video: str, actions: list[Any], duration: float | None) -> list[Any]:
-        kept: list[Any] = []
-        latest: dict[Any, tuple[float, float]] = {}
+    def cleaned(
+        self, video: str, actions: list[tuple[float, float, Label]], duration: float | None
+    ) -> list[tuple[float, float, Label]]:
+        kept: list[tuple[float, float, Label]] = []
+        latest: dict[Label, tuple[float, float]] = {}
         limit = duration or float("inf")
         for start, end, label in sorted(actions):
             before = latest.get(label)
@@ -72,7 +76,7 @@ def action_datasets(found: Annotations, labels: Labels | None) -> DatasetDict:
     faults, splits = SegmentFaults(), defaultdict(list)
     for (split, path), (first, *rest) in videos.items():
         if other := next((row for row in rest if row.group and first.group and row.group != first.group), None):
-            raise DataError(f"{other.place}: {first.name} is in the groups {first.group!r} and {other.group!r}.")
+            raise DataError(f"{other.location}: {first.name} is in the groups {first.group!r} and {other.group!r}.")
         named = [(start, end, classes[name]) for start, end, name in actions[split, path]]
         kept = faults.cleaned(first.name, named, first.facts.duration)
         record = {"id": first.name, column: storable_path(path), "group": first.group} | asdict(first.facts)
@@ -89,5 +93,5 @@ def _actions(row: Annotation) -> list[tuple[float, float, str]]:
     if row.start is not None and row.end is not None and row.labels:
         return [(row.start, row.end, name) for name in row.labels if folded(name) != "ambiguous"]
     if row.start is not None or row.end is not None or row.labels:
-        raise DataError(f"{row.place} needs a video, a start, an end and a label.")
+        raise DataError(f"{row.location} needs a video, a start, an end and a label.")
     return []

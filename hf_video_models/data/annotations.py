@@ -9,8 +9,6 @@ from .tables import AnnotationFile
 from .text_files import DataError
 from .video_paths import VideoFinder
 
-CLASSIFICATION, TRACKING, DETECTION = "video-classification", "object-tracking", "temporal-action-detection"
-
 
 @dataclass(frozen=True)
 class VideoFacts:
@@ -25,7 +23,7 @@ class VideoFacts:
 class Annotation:
     """The labels of a video, or of the seconds from `start` to `end`. `labels` is None where none are given."""
 
-    place: str
+    location: str
     name: str  # of the video, as the file has it
     video: str | None  # its path or URL, if it was found
     labels: list[str] | None
@@ -39,27 +37,27 @@ class Annotation:
 @dataclass
 class ReadOptions:
     finder: VideoFinder
-    task: str | None = None
+    wants_actions: bool | None = None  # as opposed to labelled clips; None takes what the files hold
     columns: dict[str, str] = field(default_factory=dict)
     fps: float | None = None
     fold: int | None = None
     has_given_root: bool = False  # so that the finder is the same for the tables of every split folder
     _timings: dict[str, tuple[float, float]] = field(default_factory=dict)
 
-    def frame_rate(self, name: str, place: str) -> float:
+    def frame_rate(self, name: str, location: str) -> float:
         """For annotations that count frames."""
         video = self.finder.find(name)
         if self.fps is None and video is not None and Path(video).is_dir():
-            raise DataError(f"{place} counts frames, but {video} states no frame rate. Give it with --fps.")
-        return self.fps or self._timing(name, place)[0]
+            raise DataError(f"{location} counts frames, but {video} states no frame rate. Give it with --fps.")
+        return self.fps or self._timing(name, location)[0]
 
-    def duration(self, name: str, place: str) -> float:
-        return self._timing(name, place)[1]
+    def duration(self, name: str, location: str) -> float:
+        return self._timing(name, location)[1]
 
-    def _timing(self, name: str, place: str) -> tuple[float, float]:
+    def _timing(self, name: str, location: str) -> tuple[float, float]:
         if name not in self._timings:
             if (video := self.finder.find(name)) is None:
-                raise missing_video(name, place, self.finder)
+                raise missing_video(name, location, self.finder)
             with opened(video, self.fps) as reader:
                 self._timings[name] = reader.fps, reader.duration_seconds
         return self._timings[name]
@@ -75,5 +73,5 @@ class Layout:
     is_published: bool = False
 
 
-def missing_video(name: str, place: str, finder: VideoFinder) -> DataError:
-    return DataError(f"{place}: found no video {name!r} in {finder.root}. If it is elsewhere, give --videos.")
+def missing_video(name: str, location: str, finder: VideoFinder) -> DataError:
+    return DataError(f"{location}: found no video {name!r} in {finder.root}. If it is elsewhere, give --videos.")

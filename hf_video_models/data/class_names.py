@@ -12,7 +12,8 @@ from .numbers import is_number, whole_number
 from .tables import AnnotationFile
 from .text_files import DataError, simplified
 
-REGRESSION = "regression"
+SINGLE_LABEL, MULTI_LABEL, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
+PROBLEM_TYPES = (SINGLE_LABEL, MULTI_LABEL, REGRESSION)
 
 _NO_NUMBER = re.compile(r"nan|n/?a|null|-?inf|#.*", re.IGNORECASE)
 _NAME_COLUMNS = ("name", "label", "class", "classname", "labelname", "key")

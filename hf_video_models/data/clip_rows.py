@@ -9,7 +9,7 @@ from ..checkpoints.labels import Labels
 from ..files.file_names import storable_path
 from ..video.video_collections import natural_key
 from .annotations import Annotation
-from .class_names import are_targets, class_names
+from .class_names import MULTI_LABEL, are_targets, class_names
 from .numbers import parse_number
 from .sources import Annotations
 from .text_files import DataError
@@ -30,9 +30,9 @@ def clip_datasets(found: Annotations, labels: Labels | None, problem_type: str |
     splits: dict[str, dict[_Clip, list[Annotation]]] = defaultdict(lambda: defaultdict(list))
     for row in found.rows:
         if row.labels is None:
-            raise DataError(f"{row.place} has no label.")
+            raise DataError(f"{row.location} has no label.")
         if (row.start or 0) < 0 or (row.end is not None and row.end <= (row.start or 0)):
-            raise DataError(f"{row.place}: a clip from {row.start or 0} to {row.end} seconds is empty.")
+            raise DataError(f"{row.location}: a clip from {row.start or 0} to {row.end} seconds is empty.")
         splits[str(row.split)][_Clip(storable_path(str(row.video)), row.start, row.end, row.group)].append(row)
 
     written = [name for row in found.rows for name in row.labels or ()]
@@ -48,7 +48,7 @@ def clip_datasets(found: Annotations, labels: Labels | None, problem_type: str |
             split: [sorted({indices[name] for row in rows for name in row.labels or ()}) for rows in clips.values()]
             for split, clips in splits.items()
         }
-        if problem_type == "multi_label_classification" or any(len(one) != 1 for own in values.values() for one in own):
+        if problem_type == MULTI_LABEL or any(len(one) != 1 for own in values.values() for one in own):
             feature = List(feature)
         else:
             values = {split: [only for (only,) in own] for split, own in values.items()}
@@ -67,7 +67,7 @@ def clip_datasets(found: Annotations, labels: Labels | None, problem_type: str |
 
 
 def _target(rows: list[Annotation]) -> float:
-    numbers = {parse_number(text, row.place) for row in rows for text in row.labels or ()}
+    numbers = {parse_number(text, row.location) for row in rows for text in row.labels or ()}
     if len(numbers) != 1:
-        raise DataError(f"{rows[-1].place}: a clip has one number to predict, but this one has {len(numbers)}.")
+        raise DataError(f"{rows[-1].location}: a clip has one number to predict, but this one has {len(numbers)}.")
     return numbers.pop()

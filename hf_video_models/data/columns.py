@@ -75,14 +75,14 @@ def _plainness(name: str, role: str) -> tuple[bool, int] | None:
     return (role in _TIME_ROLES and unit_seconds(name) is None, min(ranks)) if ranks else None
 
 
-def named_columns(header: Sequence[str], given: Mapping[str, str], place: str) -> Columns:
+def named_columns(header: Sequence[str], given: Mapping[str, str], location: str) -> Columns:
     """The roles that `given` or the header's own words settle."""
-    columns = {role: _given_column(header, name, place) for role, name in given.items() if name}
+    columns = {role: _given_column(header, name, location) for role, name in given.items() if name}
     for role in (role for role in ROLES if role not in given):
         ranks = {index: _plainness(name, role) for index, name in enumerate(header) if index not in columns.values()}
         best = sorted((rank, index) for index, rank in ranks.items() if rank is not None)
         if len(best) > 1 and simplified(header[best[0][1]]) == simplified(header[best[1][1]]):
-            raise DataError(f"{place} has 2 columns named {header[best[0][1]]!r}. Keep one.")
+            raise DataError(f"{location} has 2 columns named {header[best[0][1]]!r}. Keep one.")
         has_rivals = role == "label" and len(best) > 1 and not simplified(header[best[0][1]]).startswith("label")
         if best and not has_rivals:
             columns[role] = best[0][1]
@@ -91,16 +91,16 @@ def named_columns(header: Sequence[str], given: Mapping[str, str], place: str) -
     return columns
 
 
-def _given_column(header: Sequence[str], name: str, place: str) -> int:
+def _given_column(header: Sequence[str], name: str, location: str) -> int:
     for same in (str.strip, simplified):
         if found := [index for index, own in enumerate(header) if same(own) == same(name)]:
             return found[0]
-    raise DataError(f"{place} has no column {name!r}. Its columns are: {', '.join(header)}.")
+    raise DataError(f"{location} has no column {name!r}. Its columns are: {', '.join(header)}.")
 
 
 def table_columns(table: Table, given: Mapping[str, str]) -> Columns:
     """Refuses a table that lacks a video or a label, or whose times or splits would be passed over."""
-    columns = named_columns(table.header, given, table.place)
+    columns = named_columns(table.header, given, table.location)
     spare = {
         index: [row.cells[index] for row in table.rows[:_VALUES_SEEN] if row.cells[index]]
         for index in range(len(table.header))
@@ -123,7 +123,7 @@ def table_columns(table: Table, given: Mapping[str, str]) -> Columns:
     if "label" not in columns:
         doubt("label", sorted(spare, key=lambda index: _unlikeliness_as_label(table.header[index], spare[index])))
     if doubts:
-        raise unclear_columns(table.header, given, doubts, table.place)
+        raise unclear_columns(table.header, given, doubts, table.location)
     return columns
 
 
@@ -139,7 +139,7 @@ def _time_columns(table: Table, spare: dict[int, list[str]], columns: Columns) -
         if _TIME_WORDS.search(simplified(table.header[index])) or ":" in values[0]
     }
     for first, second in pairwise(numeric):
-        starts, ends = ([parse_seconds(text, table.place, True) for text in numeric[one]] for one in (first, second))
+        starts, ends = ([parse_seconds(text, table.location, True) for text in numeric[one]] for one in (first, second))
         if second == first + 1 and all(start < end for start, end in zip(starts, ends, strict=False)):
             found |= {first, second}
     return sorted(found)
@@ -150,14 +150,14 @@ def _unlikeliness_as_label(name: str, values: list[str]) -> tuple[bool, ...]:
 
 
 def unclear_columns(
-    header: Sequence[str], given: Mapping[str, str], doubts: Mapping[str, int | None], place: str
+    header: Sequence[str], given: Mapping[str, str], doubts: Mapping[str, int | None], location: str
 ) -> DataError:
     guesses = dict(given) | {role: "NAME" if index is None else header[index] for role, index in doubts.items()}
     roles = [role for role in ROLES if role in doubts]
     option = shlex.quote(",".join(f"{role}={guesses[role]}" for role in ROLES if role in guesses))
     optional = next((role for role in roles if role not in ("video", "label")), None)
     return DataError(
-        f"It is not clear which column of {place} holds the {' and the '.join(roles)}. "
+        f"It is not clear which column of {location} holds the {' and the '.join(roles)}. "
         f"Its columns are: {', '.join(header)}. "
         + (f"Write {optional}= for no such column. " if optional else "")
         + f"If this is right, add: --columns {option}"

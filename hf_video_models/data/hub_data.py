@@ -1,20 +1,32 @@
 """Labelled clips from what `datasets` loads: Hub data sets, saved data sets, and WebDataset or Parquet shards."""
 
 import glob
+import os
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from datasets import ClassLabel, DatasetDict, IterableDatasetDict, List, Value, Video, load_dataset, load_from_disk
+from datasets import (
+    ClassLabel,
+    Dataset,
+    DatasetDict,
+    IterableDatasetDict,
+    List,
+    Value,
+    Video,
+    load_dataset,
+    load_from_disk,
+)
 
 from ..checkpoints.labels import Labels
 from ..models.base.feature_files import FEATURE_SUFFIXES
 from ..video.video_collections import VIDEO_SUFFIXES, natural_key, videos_in
-from .class_names import are_targets, class_names
+from .class_names import REGRESSION, are_targets, class_names
 from .columns import table_columns, unit_seconds
+from .data_source import DataSource, hub_id
 from .numbers import parse_number
+from .rows import Splits
 from .tables import Line, Table
 from .text_files import DataError, required_split, split_in_name, split_named
 
@@ -33,7 +45,28 @@ def find_shards(source: str) -> list[Path]:
     return [] if shards and folder and any(videos_in(folder, {*VIDEO_SUFFIXES, *FEATURE_SUFFIXES})) else shards
 
 
-def load_shards(shards: list[Path], streaming: bool) -> Any:
+def is_datasets_folder(path: Path) -> bool:
+    """Or a shard."""
+    return _is_saved(path) or bool(find_shards(str(path)))
+
+
+def _is_saved(path: Path) -> bool:
+    return (path / "dataset_dict.json").exists() or (path / "state.json").exists()
+
+
+def from_datasets(source: DataSource) -> Splits | Dataset | None:
+    """What the `datasets` library reads, or None for other data."""
+    if not isinstance(source.data, str | os.PathLike):
+        return source.data
+    path = Path(source.data).expanduser()
+    if _is_saved(path):
+        return load_from_disk(str(path))
+    if shards := find_shards(str(path)):
+        return _load_shards(shards, source.streaming is not False)
+    return load_dataset(source.data, streaming=bool(source.streaming)) if hub_id(source.data) else None
+
+
+def _load_shards(shards: list[Path], streaming: bool) -> Splits:
     files = defaultdict(list)
     for path in shards:
         split = split_in_name(path.stem) or split_named(path.parent.name) or "train"
@@ -41,11 +74,9 @@ def load_shards(shards: list[Path], streaming: bool) -> Any:
     return load_dataset(_BUILDERS[shards[0].suffix], data_files=dict(files), streaming=streaming)
 
 
-def load_saved_or_hub(source: str, streaming: bool) -> Any:
-    return load_from_disk(source) if Path(source).is_dir() else load_dataset(source, streaming=streaming)
-
-
-def standardised(tables: Any, columns: Mapping[str, str], labels: Labels | None, problem_type: str | None) -> Any:
+def standardised(
+    tables: Splits | Dataset, columns: Mapping[str, str], labels: Labels | None, problem_type: str | None
+) -> Splits:
     """With our columns, whatever they were called: an undecoded `video`, and a `label` of classes or amounts."""
     tables = tables if isinstance(tables, dict) else {"train": tables}
     splits = {split_named(name) or name: _with_our_columns(table, columns) for name, table in tables.items()}
@@ -55,12 +86,12 @@ def standardised(tables: Any, columns: Mapping[str, str], labels: Labels | None,
     feature = next(iter(splits.values())).features["label"]
     if not isinstance(getattr(feature, "feature", feature), ClassLabel):
         splits = _with_typed_labels(splits, isinstance(feature, List), labels, problem_type)
-    elif labels is not None or problem_type == "regression":
+    elif labels is not None or problem_type == REGRESSION:
         raise DataError("This data set names its own classes, so it takes neither --labels nor regression.")
     return (DatasetDict if all(hasattr(split, "__len__") for split in splits.values()) else IterableDatasetDict)(splits)
 
 
-def _with_our_columns(split: Any, given: Mapping[str, str]) -> Any:
+def _with_our_columns(split: Dataset, given: Mapping[str, str]) -> Dataset:
     features = split.features or split._resolve_features().features
     videos = [name for name, feature in features.items() if isinstance(feature, Video) or f".{name}" in VIDEO_SUFFIXES]
     for name in videos:
@@ -86,7 +117,7 @@ def _with_our_columns(split: Any, given: Mapping[str, str]) -> Any:
 
 
 # A streamed data set keeps the functions that it maps, and spawned loader workers can be sent only top-level ones.
-def _fields(names: list[str], record: dict[str, Any]) -> dict[str, Any]:
+def _fields(names: list[str], record: dict) -> dict:
     return {name: record[name] for name in names}
 
 
@@ -94,20 +125,18 @@ def _is_in(split: str, name: str) -> bool:
     return split_named(name) == split
 
 
-def _names_in(cell: Any) -> list[str]:
+def _names_in(cell: object) -> list[str]:
     if cell is None:
         raise DataError("A row of the data set has no label.")
     return [str(name).strip() for name in (cell if isinstance(cell, list) else [cell])]
 
 
-def _encoded(values: dict[str, float], cell: Any) -> dict[str, Any]:
+def _encoded(values: dict[str, float], cell: object) -> dict:
     numbers = [values[name] for name in _names_in(cell)]
     return {"label": numbers if isinstance(cell, list) else numbers[0]}
 
 
-def _with_typed_labels(
-    splits: dict[str, Any], has_lists: bool, labels: Labels | None, problem_type: str | None
-) -> dict[str, Any]:
+def _with_typed_labels(splits: dict, has_lists: bool, labels: Labels | None, problem_type: str | None) -> dict:
     written = [
         name for split in splits.values() for row in split.select_columns("label") for name in _names_in(row["label"])
     ]
@@ -120,7 +149,7 @@ def _with_typed_labels(
         feature = ClassLabel(names=sorted(set(classes.values()), key=natural_key))
         values = {text: feature.str2int(name) for text, name in classes.items()}
 
-    def relabelled(split: Any) -> Any:
+    def relabelled(split: Dataset) -> Dataset:
         features = split.features.copy()
         features["label"] = List(feature) if has_lists else feature
         return split.map(partial(_encoded, values), input_columns="label", features=features)

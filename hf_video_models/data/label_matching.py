@@ -3,15 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from ..checkpoints.labels import has_numbered_labels, label_settings
 from ..checkpoints.loading import replace_labels
 from ..checkpoints.renaming import listed
+from ..models.base.base_config import VideoConfig
+from ..models.base.pretrained import VideoPreTrainedModel
 from .class_names import REGRESSION, folded
-from .rows import has_targets, label_column, labels_in
 from .text_files import DataError
 
 TARGET_NAME = "value"
@@ -25,7 +25,7 @@ def _without_separators(name: str) -> str:
     return _BETWEEN_WORDS.sub("", re.sub(r"[\[\]()'\"]|,(?= )", "", folded(name)))
 
 
-def _matches(names: Sequence[str], config: Any) -> dict[str, int]:
+def _matches(names: Sequence[str], config: VideoConfig) -> dict[str, int]:
     """The model's index of each name that it knows. A looser spelling counts only if it fits one label on each side."""
     if has_numbered_labels(config):
         return {name: index for name in names for index in _own_number(name) if index < config.num_labels}
@@ -44,7 +44,7 @@ def _own_number(name: str) -> list[int]:
     return [int(number) for number in re.findall(r"^(?:LABEL_)?(0|[1-9][0-9]{0,8})$", name)]
 
 
-def model_indices(names: Sequence[str] | None, config: Any) -> list[int]:
+def model_indices(names: Sequence[str] | None, config: VideoConfig) -> list[int]:
     """For each of the data's labels, the model's index. Rows without names hold the model's own indices."""
     if names is None:
         return list(range(config.num_labels))
@@ -61,27 +61,18 @@ def model_indices(names: Sequence[str] | None, config: Any) -> list[int]:
     raise DataError(f"The model does not know the labels {listed(unknown)}. Its own are {own}. {advice}")
 
 
-def fit_head(model: Any, dataset: Any, *, is_classifier: bool) -> None:
-    """After this, the model has the data's labels and no others. It keeps what it knows of those that it had."""
-    config, (names, has_lists) = model.config, label_column(dataset)
-    if is_classifier and has_targets(dataset):
-        _fit_regression(model, np.array(labels_in(dataset), dtype=float))
-        return
-    if names is None:
-        return
-    if len(names) < (2 if is_classifier and not has_lists else 1):
-        raise DataError(f"The data has too few labels to learn from: {names}. Is each label a folder of its own?")
+def fit_head(model: VideoPreTrainedModel, names: Sequence[str]) -> None:
+    """After this, the model has these labels and no others. It keeps what it knows of those that it had."""
+    config = model.config
     known = _matches(names, config)
     if has_numbered_labels(config) and len(names) == config.num_labels:
         config.update(label_settings(sorted(names, key=known.__getitem__) if len(known) == len(names) else names))
     elif set(names) != set(config.id2label.values()) or len(names) != config.num_labels:
         replace_labels(model, names, {} if has_numbered_labels(config) else known)
-    if is_classifier:
-        problem_type = "multi_label_classification" if has_lists else "single_label_classification"
-        config.update({"problem_type": problem_type, "target_mean": 0.0, "target_std": 1.0})
 
 
-def _fit_regression(model: Any, targets: np.ndarray) -> None:
+def fit_regression(model: VideoPreTrainedModel, targets: np.ndarray) -> None:
+    """After this, the model has one output, on the scale of these targets."""
     if not np.isfinite(targets).all():
         raise DataError("Every clip needs a finite number to predict.")
     config = model.config

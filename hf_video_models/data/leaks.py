@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Any
 
 from datasets import Dataset, DatasetDict
 
@@ -17,6 +16,7 @@ from .readable import problem_of
 from .rows import (
     GROUP_COLUMNS,
     Row,
+    VideoDataset,
     address_of,
     row_fingerprint,
     row_groups,
@@ -102,7 +102,7 @@ def training_record(trained: Iterable[tuple[str, Span]], scored: Iterable[str]) 
 class UnseenRows:
     """A data set's rows without those that a model was trained on, or that share a group with one."""
 
-    def __init__(self, dataset: Any, trained_on: TrainingRecord) -> None:
+    def __init__(self, dataset: VideoDataset, trained_on: TrainingRecord) -> None:
         self._dataset, self._trained_on = dataset, trained_on
         self.left_out = 0
 

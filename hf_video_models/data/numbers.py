@@ -26,20 +26,20 @@ def whole_number(text: str) -> int | None:
     return int(number) if number.is_integer() and 0 <= number < 2**53 else None
 
 
-def parse_number(text: str, place: str, has_decimal_commas: bool = False) -> float:
+def parse_number(text: str, location: str, has_decimal_commas: bool = False) -> float:
     if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) and not has_decimal_commas:
-        raise DataError(f"{place}: in {text!r}, the comma could mark thousands or decimals. Write 1234 or 1.234.")
+        raise DataError(f"{location}: in {text!r}, the comma could mark thousands or decimals. Write 1234 or 1.234.")
     if is_number(text) and math.isfinite(number := float(text.replace(",", "."))):
         return number
-    raise DataError(f"{place}: {text!r} is not a number.")
+    raise DataError(f"{location}: {text!r} is not a number.")
 
 
-def parse_seconds(value: object, place: str, has_decimal_commas: bool = False) -> float:
+def parse_seconds(value: object, location: str, has_decimal_commas: bool = False) -> float:
     """Seconds, `m:ss.s` or `h:mm:ss.s`, with a decimal point or comma."""
     text = str(value).strip().removesuffix("s").strip()
     if is_number(text):
-        return parse_number(text, place, has_decimal_commas)
+        return parse_number(text, location, has_decimal_commas)
     if clock := _CLOCK.fullmatch(text.replace(",", ".")):
         with suppress(ValueError, OverflowError):
             return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
-    raise DataError(f"{place}: {value!r} is not a time. Write seconds (75.5) or h:mm:ss.s (0:01:15.5).")
+    raise DataError(f"{location}: {value!r} is not a time. Write seconds (75.5) or h:mm:ss.s (0:01:15.5).")

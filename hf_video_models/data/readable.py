@@ -1,16 +1,14 @@
 """Finding the videos that cannot be used, before training on them."""
 
-from typing import Any
-
-from datasets import Dataset
+from datasets import Dataset, IterableDataset
 
 from ..files.messages import logger
 from ..models.base.feature_files import as_features
 from ..video.damage import Span
 from ..video.reader import opened
-from .rows import Row, row_fingerprint, row_span, rows_of, video_name
+from .row_work import for_each_row
+from .rows import Row, VideoDataset, row_fingerprint, row_span, video_name
 from .sequences import checked_boxes
-from .splits import for_each_row
 from .text_files import DataError
 
 _ERRORS_LISTED = 50
@@ -31,9 +29,9 @@ def problem_of(row: Row) -> tuple[str | None, list[Span]]:
     return None, reader.damage
 
 
-def readable_rows(dataset: Any, skip: bool) -> tuple[Any, dict[str, list[Span]]]:
+def readable_rows(dataset: Dataset | IterableDataset, skip: bool) -> tuple[VideoDataset, dict[str, list[Span]]]:
     """The data set, without its unusable rows if those are to be skipped, and its damaged videos."""
-    if not isinstance(dataset, Dataset):
+    if isinstance(dataset, IterableDataset):
         return dataset.filter(_is_readable) if skip else dataset, {}
     sound: set[object] = set()
 
@@ -44,7 +42,7 @@ def readable_rows(dataset: Any, skip: bool) -> tuple[Any, dict[str, list[Span]]]
             sound.add(key)
         return video_name(row), problem, damage
 
-    checks = for_each_row(check, rows_of(dataset), len(dataset), "Opening")
+    checks = for_each_row(check, dataset, "Opening")
     damaged = {name: damage for name, _, damage in checks if damage}
     if not (problems := [problem for _, problem, _ in checks if problem]):
         return dataset, damaged

@@ -2,47 +2,55 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from typing import Any, TypeAlias
 
 import numpy as np
-from datasets import ClassLabel, List, Video
+import torch
+from datasets import ClassLabel, Dataset, DatasetDict, IterableDataset, IterableDatasetDict, List, Video
 
 from ..files.file_names import DistinctNames
 from ..files.fingerprints import bytes_fingerprint
 from ..models.base.feature_files import as_features, source_video
+from ..models.base.results import Row
 from ..models.base.training_record import Span
 from ..video.reader import named_source
 from ..video.video_fingerprint import video_fingerprint
 
-Row = Mapping[str, Any]
+VideoDataset: TypeAlias = Dataset | IterableDataset | torch.utils.data.Dataset | Sequence[Mapping[str, object]]
+Splits: TypeAlias = DatasetDict | IterableDatasetDict
 
 GROUP_COLUMNS = ("group", "name_group")
 
 
-def label_column(dataset: Any) -> tuple[list[str] | None, bool]:
+def label_column(dataset: VideoDataset) -> tuple[list[str] | None, bool]:
     """The data set's label names, where it knows them, and whether a row has a list of labels."""
     feature = _label_feature(dataset)
     inner = getattr(feature, "feature", feature)
     return inner.names if isinstance(inner, ClassLabel) else None, isinstance(feature, List)
 
 
-def has_targets(dataset: Any) -> bool:
+def has_targets(dataset: VideoDataset) -> bool:
     """Whether each row's label is an amount to predict."""
     feature = _label_feature(dataset)
     return not isinstance(feature, List) and getattr(feature, "dtype", "").startswith("float")
 
 
-def _label_feature(dataset: Any) -> Any:
+def _label_feature(dataset: VideoDataset) -> object:
     features = getattr(dataset, "features", None) or {}
     return features.get("label", features.get("labels"))
+
+
+def size_of(dataset: VideoDataset) -> int | None:
+    """None for a stream."""
+    return len(dataset) if isinstance(dataset, Sized) else None
 
 
 def label_of(row: Row) -> Any:
     return row.get("label", row.get("labels"))
 
 
-def labels_in(dataset: Any) -> list[Any]:
+def labels_in(dataset: VideoDataset) -> list:
     """Each row's label, without reading its video where that can be helped."""
     column = next((name for name in ("label", "labels") if name in (getattr(dataset, "features", None) or ())), None)
     return list(
@@ -53,16 +61,19 @@ def labels_in(dataset: Any) -> list[Any]:
     )
 
 
-def undecoded(dataset: Any) -> Any:
+def undecoded(dataset: VideoDataset) -> VideoDataset:
     """`datasets` would decode a `Video` column with torchcodec; our reader takes the file."""
-    feature = (getattr(dataset, "features", None) or {}).get("video")
-    return dataset.cast_column("video", Video(decode=False)) if getattr(feature, "decode", False) else dataset
+    if isinstance(dataset, Dataset | IterableDataset) and getattr(
+        (dataset.features or {}).get("video"), "decode", False
+    ):
+        return dataset.cast_column("video", Video(decode=False))
+    return dataset
 
 
-def rows_of(dataset: Any) -> Iterator[Any]:
+def rows_of(dataset: VideoDataset) -> Iterator[Row]:
     """A PyTorch data set need not raise `IndexError` past its end, so plain iteration might never stop."""
     dataset = undecoded(dataset)
-    return iter(dataset) if hasattr(dataset, "__iter__") else (dataset[index] for index in range(len(dataset)))
+    return iter(dataset) if hasattr(dataset, "__iter__") else (dataset[index] for index in range(size_of(dataset) or 0))
 
 
 def source_of(row: Row) -> Any:
@@ -81,7 +92,7 @@ def video_name(row: Row) -> str:
     return "<video in memory>" if name is None else named_source(str(name))[0]
 
 
-def with_distinct_names(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+def with_distinct_names(rows: Iterable[Row]) -> Iterator[Row]:
     """Each row gets a `name` that no other video has, and no other target of a tracker."""
     names = DistinctNames()
     for number, row in enumerate(rows):

@@ -29,7 +29,7 @@ def thumbnails(row: Row) -> torch.Tensor:
         except ValueError:  # it is listed later, with the other unreadable videos
             pass
     centred = (pictures - pictures.mean((2, 3), keepdim=True)).flatten(1)
-    return functional.normalize(centred) * (centred.std(1, keepdim=True) >= _LEAST_CONTRAST)
+    return functional.normalize(centred).where(centred.std(1, keepdim=True) >= _LEAST_CONTRAST, 0)
 
 
 def scene_numbers(pictures: torch.Tensor, kinds: torch.Tensor, likeness: tuple[float, float]) -> np.ndarray:

@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from datasets import Dataset, DatasetDict, Video
@@ -12,6 +11,7 @@ from datasets import Dataset, DatasetDict, Video
 from ..files.file_names import readable_name, storable_path
 from ..video.picture_frames import numbered_pictures
 from ..video.video_collections import VIDEO_SUFFIXES, visible_entries
+from .rows import Row
 from .text_files import DataError, read_text, split_named
 
 _TRUTH_FILE = re.compile(r"groundtruth(?:_rect)?(\.\d+)?\.txt", re.IGNORECASE)
@@ -83,7 +83,7 @@ def read_boxes(path: Path) -> np.ndarray:
     return np.array(boxes).reshape(-1, 4)
 
 
-def _sequence(truth: Path, boxes: np.ndarray) -> dict[str, Any]:
+def _sequence(truth: Path, boxes: np.ndarray) -> dict:
     folder = truth.parent
     for name, absent in _ABSENCE_FILES.items():
         if (folder / name).is_file() and len(boxes) > 1:
@@ -118,7 +118,7 @@ def _sequence(truth: Path, boxes: np.ndarray) -> dict[str, Any]:
     }
 
 
-def checked_boxes(row: Any, num_frames: int) -> np.ndarray:
+def checked_boxes(row: Row, num_frames: int) -> np.ndarray:
     """The row's boxes, once they are known to fit its video."""
     boxes, available = np.array(row["boxes"], dtype=float).reshape(-1, 4), num_frames - row.get("first_frame", 0)
     name = row.get("name", "A sequence")

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..files.file_names import readable_name
 from ..files.messages import logger
 from ..video.video_collections import VIDEO_SUFFIXES, videos_in, visible_entries
-from .annotations import CLASSIFICATION, DETECTION, Annotation, ReadOptions, missing_video
+from .annotations import Annotation, ReadOptions, missing_video
 from .known_layouts import annotation_file, has_actions, is_names_file, layout_of, mentions_videos
 from .layouts import epic_kitchens
 from .tables import TABLE_SUFFIXES, AnnotationFile
@@ -43,7 +43,7 @@ def read_annotations(source: Path, options: ReadOptions) -> Annotations:
         raise DataError(f"--columns names the columns of a table, but {source} has none. Give the table as the data.")
     if missing := [row for row in found.rows if row.video is None]:
         if len(missing) == len(found.rows):
-            raise missing_video(missing[0].name, missing[0].place, options.finder)
+            raise missing_video(missing[0].name, missing[0].location, options.finder)
         logger.warning(
             f"{len(missing)} of {len(found.rows)} rows are left out, because their videos were not downloaded. "
             f"The first is {missing[0].name}."
@@ -54,7 +54,7 @@ def read_annotations(source: Path, options: ReadOptions) -> Annotations:
 
 def _add_folder(found: Annotations, folder: Path, options: ReadOptions, split: str | None) -> None:
     """Tables that are plainly the annotations come first, then split folders, label folders and any other table."""
-    paths = [path for place in (folder, *_list_folders(folder)) for path in _tables_in(place)]
+    paths = [path for location in (folder, *_list_folders(folder)) for path in _tables_in(location)]
     files = [annotation_file(path, options) for path in _of_one_fold(found, paths, options.fold)]
     found.names_files += [file.path for file in files if is_names_file(file, options)]
     files = [file for file in files if file.path not in found.names_files]
@@ -68,7 +68,7 @@ def _add_folder(found: Annotations, folder: Path, options: ReadOptions, split: s
             own = options if options.has_given_root else replace(options, finder=options.finder.below(path))
             _add_folder(found, path, own, split_named(path.name))
         return
-    labelled = [] if options.task == DETECTION else _from_label_folders(folder, split or "train")
+    labelled = [] if options.wants_actions else _from_label_folders(folder, split or "train")
     loose = [path for path in visible_entries(folder) if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()]
     is_complete = len({tuple(row.labels or ()) for row in labelled}) > 1 and not loose
     if not is_complete and _add_files(found, _about_videos(others, options), options, split):
@@ -82,7 +82,7 @@ def _plain_annotations(files: list[AnnotationFile], options: ReadOptions) -> lis
     files = [file for file in files if epic_kitchens.FILE_NAME.fullmatch(file.path.name)] or files
     general = [file for file in files if simplified(file.path.stem) in _GENERAL_NAMES]
     by_split = [file for file in files if split_in_name(file.path.stem)]
-    if options.task != CLASSIFICATION and (timed := [file for file in files if has_actions(file, options)]):
+    if options.wants_actions is not False and (timed := [file for file in files if has_actions(file, options)]):
         # A val.csv without times beside a train.csv with them has a fault, which reading it names.
         return timed + [file for file in by_split if file not in timed and file.suffix == timed[0].suffix]
     return general or by_split
@@ -99,11 +99,13 @@ def _add_files(found: Annotations, files: list[AnnotationFile], options: ReadOpt
         if (layout := layout_of(file, options)) is None:
             continue
         # As in Hugging Face's video folders, the times in a file named metadata cut clips.
-        is_clips = options.task == CLASSIFICATION or (options.task is None and file.path.stem.lower() == "metadata")
+        is_clips = options.wants_actions is False or (
+            options.wants_actions is None and file.path.stem.lower() == "metadata"
+        )
         found.has_actions |= not is_clips and layout.has_actions(file, options)
         found.has_tables = True
         found.is_published |= layout.is_published
-        own = replace(options, task=DETECTION) if found.has_actions else options
+        own = replace(options, wants_actions=True) if found.has_actions else options
         for row in layout.read(file, own):
             row.split = row.split or split or split_in_name(file.path.stem) or "train"
             if row.video is None and not layout.is_published:
@@ -116,8 +118,8 @@ def _add_files(found: Annotations, files: list[AnnotationFile], options: ReadOpt
 
 def _stand_in(row: Annotation, options: ReadOptions) -> str:
     """A missing file stays in the data, and is listed with the other unreadable ones."""
-    if options.task != DETECTION and not has_video_suffix(row.name):
-        raise missing_video(row.name, row.place, options.finder)
+    if not options.wants_actions and not has_video_suffix(row.name):
+        raise missing_video(row.name, row.location, options.finder)
     return str(options.finder.root / row.name)
 
 

@@ -1,31 +1,24 @@
 """Making a validation split. A video's side follows from its content, and from the videos that it belongs with."""
 
-import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
 from datasets import Dataset, Value
-from tqdm.auto import tqdm
 
-from ..files.background import in_background
 from ..files.fingerprints import DIGITS, fingerprint
 from ..files.messages import logger
-from ..files.processes import is_first_process
 from ..models.base.training_record import TrainingRecord
 from .groups import linked
-from .rows import Row, label_column, row_classes, row_fingerprint, row_groups, rows_of
+from .row_work import for_each_row
+from .rows import label_column, row_classes, row_fingerprint, row_groups, rows_of
 from .scenes import LIKENESSES, scene_numbers, thumbnails
 from .time_splits import split_in_time
 
-Result = TypeVar("Result")
-
 VALIDATION_FRACTION = 0.15
 
-_MOST_THREADS = 8
 _ANY_LABEL = -1  # stands for every row, so that the cap on a label's share also holds for all of them
 
 
@@ -34,12 +27,6 @@ class _Item:
     video: str
     groups: list[tuple[str, str]]
     classes: list[int]
-
-
-def for_each_row(work: Callable[[Row], Result], rows: Iterable[Row], total: int, description: str) -> list[Result]:
-    """For work that reads videos."""
-    results = in_background(work, rows, min(os.cpu_count() or 1, _MOST_THREADS))
-    return list(tqdm(results, description, total, leave=False, unit="video", delay=2, disable=not is_first_process()))
 
 
 def with_validation(
@@ -52,8 +39,7 @@ def with_validation(
         return {"train": dataset}
     items = for_each_row(
         lambda row: _Item(row_fingerprint(row), row_groups(row), row_classes(row)),
-        rows_of(dataset),
-        len(dataset),
+        dataset,
         "Fingerprints",
     )
     names, has_lists = label_column(dataset)
@@ -64,8 +50,8 @@ def with_validation(
         return _in_time(dataset, items, fraction)
 
     videos = {item.video: number for number, item in enumerate(items)}
-    pictures = for_each_row(thumbnails, rows_of(dataset.select(list(videos.values()))), len(videos), "Scenes")
-    kinds = linked([[frozenset(items[number].classes)] * bool(items[number].classes) for number in videos.values()])
+    pictures = for_each_row(thumbnails, dataset.select(list(videos.values())), "Scenes")
+    kinds = linked([[frozenset(own)] if (own := items[number].classes) else [] for number in videos.values()])
     for likeness in LIKENESSES:
         scenes = dict(zip(videos, scene_numbers(torch.stack(pictures), torch.tensor(kinds), likeness), strict=True))
         by_scene = chooser.held_out(linked([[*own, scenes[item.video]] for own, item in zip(keys, items, strict=True)]))

@@ -26,7 +26,7 @@ _DELIMITERS = ",;\t|"
 
 
 class Line(NamedTuple):
-    place: str
+    location: str
     cells: list[str]
 
 
@@ -34,7 +34,7 @@ class Line(NamedTuple):
 class Table:
     """Each row has as many cells as the header."""
 
-    place: str
+    location: str
     header: list[str]
     rows: list[Line]
     has_decimal_commas: bool = False
@@ -97,12 +97,14 @@ class AnnotationFile:
             raise DataError(f"{self.path} is not a valid table: {error}.") from error
 
     def _rank(self, line: Line | None) -> tuple[int, int]:
-        return (-1, 0) if line is None else (sum(map(self._is_known, line.cells)), _width(line))
+        return (-1, 0) if line is None else (len(list(filter(self._is_known, line.cells))), _width(line))
 
     def _header(self, lines: Iterable[Line]) -> Line | None:
         """The line with the most known words or, with none, the line of words that is as wide as the rows below."""
         first = [line for line in islice(lines, LINES_ABOVE_A_HEADER) if _width(line) > 1]
-        named = [line for line in first if self._rank(line)[0] > _is_data(line) and not _names_a_video(line)]
+        # One known word beside a number may be a label, such as "action".
+        named = [line for line in first if self._rank(line)[0] >= (2 if _is_data(line) else 1)]
+        named = [line for line in named if not _names_a_video(line)]
         if named:
             return max(named, key=self._rank)
         above = first[: next((number for number, line in enumerate(first) if _is_data(line)), len(first))]
@@ -112,26 +114,26 @@ class AnnotationFile:
     @cached_property
     def _json_lines(self) -> list[tuple[str, Any]]:
         lines = [(f"{self.path}, line {number}", line) for number, line in enumerate(self.text.split("\n"), 1)]
-        return [(place, parse_json(line, place)) for place, line in lines if line.strip()]
+        return [(location, parse_json(line, location)) for location, line in lines if line.strip()]
 
     def _json_tables(self) -> list[Table]:
         if not isinstance(self.json, list) or not any(isinstance(record, dict) for record in self.json):
             return []
         numbered = [(f"{self.path}, row {number}", record) for number, record in enumerate(self.json, 1)]
         records = numbered if self.suffix == ".json" else self._json_lines
-        if place := next((place for place, record in records if not isinstance(record, dict)), None):
-            raise DataError(f"{place} should be a JSON object.")
+        if location := next((location for location, record in records if not isinstance(record, dict)), None):
+            raise DataError(f"{location} should be a JSON object.")
         header = list(dict.fromkeys(key for _, record in records for key in record))
-        rows = [Line(place, [_as_text(record.get(key)) for key in header]) for place, record in records]
+        rows = [Line(location, [_as_text(record.get(key)) for key in header]) for location, record in records]
         return [Table(str(self.path), header, rows)]
 
     def _sheets(self) -> list[Table]:
         tables, known_words = [], 0
         for name, cells in _workbook(self.path).items():
-            place = f"{self.path}, sheet {name}"
-            lines = [Line(f"{place}, row {number}", list(map(_as_text, row))) for number, row in enumerate(cells, 1)]
+            location = f"{self.path}, sheet {name}"
+            lines = [Line(f"{location}, row {number}", list(map(_as_text, row))) for number, row in enumerate(cells, 1)]
             if header := self._header(lines):
-                table = _table(place, header, (line for line in lines if _width(line)))
+                table = _table(location, header, (line for line in lines if _width(line)))
                 table.split, known_words = split_named(name), max(known_words, self._rank(header)[0])
                 tables.append((self._rank(header)[0], table))
         # A sheet of notes or of class names has fewer of the columns that we know.
@@ -140,13 +142,13 @@ class AnnotationFile:
             raise DataError(f"{self.path} has no sheet with a header. Name its columns, such as video and label.")
         if len(chosen) > 1 and not all(table.split for table in chosen):
             raise DataError(
-                f"Both {chosen[0].place} and {chosen[1].place} could be the annotations. "
+                f"Both {chosen[0].location} and {chosen[1].location} could be the annotations. "
                 "Keep one, or name the sheets train, validation and test."
             )
         return chosen
 
 
-def _workbook(path: Path) -> dict[str, list[list[Any]]]:
+def _workbook(path: Path) -> dict[str, list[list]]:
     require_annotation_size(path)
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
@@ -156,19 +158,21 @@ def _workbook(path: Path) -> dict[str, list[list[Any]]]:
         raise DataError(f"{path} is not a workbook that can be read: {error}.") from error
 
 
-def _table(place: str, header: Line, lines: Iterable[Line], delimiter: str = "") -> Table:
+def _table(location: str, header: Line, lines: Iterable[Line], delimiter: str = "") -> Table:
     rows, has_begun, width = [], False, len(header.cells)
     for line in lines:
         is_comment = line.cells[0].startswith("#") and _width(line) == 1
         if has_begun and line.cells != header.cells and not is_comment:
             if "".join(line.cells[width:]):
-                raise DataError(f"{line.place} has more cells than the header. Quote a cell that holds {delimiter!r}.")
-            rows.append(Line(line.place, (line.cells + [""] * width)[:width]))
+                raise DataError(
+                    f"{line.location} has more cells than the header. Quote a cell that holds {delimiter!r}."
+                )
+            rows.append(Line(line.location, (line.cells + [""] * width)[:width]))
         has_begun = has_begun or line == header
-    return Table(place, header.cells, rows, has_decimal_commas=delimiter == ";")
+    return Table(location, header.cells, rows, has_decimal_commas=delimiter == ";")
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, datetime.timedelta):
         value = value.total_seconds()
     elif isinstance(value, datetime.time):
@@ -181,7 +185,7 @@ def _as_text(value: Any) -> str:
 
 
 def _width(line: Line) -> int:
-    return sum(map(bool, line.cells))
+    return len(list(filter(None, line.cells)))
 
 
 def _names_a_video(line: Line) -> bool:

@@ -35,9 +35,9 @@ def split_in_name(name: str) -> str | None:
     return next(filter(None, map(split_named, re.split(r"[^a-z]+|list", name.lower()))), None)
 
 
-def required_split(name: object, place: str) -> str:
+def required_split(name: object, location: str) -> str:
     if (split := split_named(name)) is None:
-        raise DataError(f"{place}: the split {name!r} is not train, validation or test.")
+        raise DataError(f"{location}: the split {name!r} is not train, validation or test.")
     return split
 
 
@@ -53,8 +53,8 @@ def read_text(path: Path) -> str:
         raise DataError(f'{path} is not UTF-8 text. Save it with that encoding ("CSV UTF-8" in Excel).') from error
 
 
-def parse_json(text: str, place: object) -> Any:
+def parse_json(text: str, location: object) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise DataError(f"{place} is not valid JSON: {error}.") from error
+        raise DataError(f"{location} is not valid JSON: {error}.") from error

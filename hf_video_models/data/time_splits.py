@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
@@ -70,7 +69,7 @@ def _cut_at(rows: Sequence[Row], cut: float) -> Sides:
     return list(filter(None, earlier)), list(filter(None, later))
 
 
-def row_part(row: Row, start: float, end: float) -> dict[str, Any] | None:
+def row_part(row: Row, start: float, end: float) -> Row | None:
     """A tracker's row cut to these frames, or a detector's to these seconds. None if that leaves nothing to find."""
     first, last = max(start, row_span(row)[0]), min(end, row_span(row)[1])
     if "boxes" in row:

@@ -61,7 +61,7 @@ def staged_model_folder(folder: str | os.PathLike) -> Iterator[Path]:
             shutil.rmtree(staged, ignore_errors=True)
 
 
-def card_place(folder: Path) -> Path:
+def card_path(folder: Path) -> Path:
     """The user's own README, or a card that they have edited, is kept, and ours goes beside it."""
     for path in (folder / CARD_NAME, folder / SPARE_CARD_NAME):
         if not path.exists() or is_own_card(path.read_text(encoding="utf-8", errors="replace")):
@@ -75,11 +75,13 @@ def _move_in(staged: Path, folder: Path) -> None:
     if any(_WITH_THE_WEIGHTS.fullmatch(path.name) for path in moves):
         old = [path for path in folder.iterdir() if _WITH_THE_WEIGHTS.fullmatch(path.name)]
         stale = [path for path in old if path not in moves.values()]
+    if {CONFIG_NAME, *_PROCESSOR_NAMES} <= {path.name for path in moves}:  # so nothing refers to older code
+        stale += [path for path in folder.glob("*.py") if path not in moves.values() and is_own_code(path)]
     for path in (*moves.values(), *stale):
         if path.exists() and path.name != CARD_NAME:
             _require_ours(path)
     if staged / CARD_NAME in moves:
-        moves[staged / CARD_NAME] = place = card_place(folder)
+        moves[staged / CARD_NAME] = place = card_path(folder)
         spare = folder / SPARE_CARD_NAME
         if place == spare:
             logger.warning(f"{folder / CARD_NAME} is kept as it is. This model's card is {SPARE_CARD_NAME}.")
@@ -100,6 +102,6 @@ def _require_ours(path: Path) -> None:
     elif (path.parent / CONFIG_NAME).exists():
         is_ours = own_settings(path.parent / CONFIG_NAME) is not None
     else:  # a save was cut short before the config
-        is_ours = any(map(is_own_code, path.parent.glob("modeling_*.py")))
+        is_ours = any(map(is_own_code, path.parent.glob("*modeling_*.py")))
     if not is_ours:
         raise not_ours(path, _ADVICE)

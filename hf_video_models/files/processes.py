@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 _RESULTS_PER_EXCHANGE = 8
 
 
-def process_place() -> tuple[int, int]:
+def rank_and_count() -> tuple[int, int]:
     """This process's rank, and the number of processes."""
     if distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
@@ -20,11 +20,11 @@ def process_place() -> tuple[int, int]:
 
 
 def is_first_process() -> bool:
-    return process_place()[0] == 0
+    return rank_and_count()[0] == 0
 
 
 def from_all_processes(own: Item) -> list[Item]:
-    shares = [own] * process_place()[1]
+    shares = [own] * rank_and_count()[1]
     if len(shares) > 1:
         distributed.all_gather_object(shares, own)
     return shares
@@ -32,7 +32,7 @@ def from_all_processes(own: Item) -> list[Item]:
 
 def across_processes(items: Iterable[Item], work: Callable[[Iterable[Item]], Iterator[Result]]) -> Iterator[Result]:
     """Each process works on every n-th item, once. All of them get all results, in order, as they come."""
-    rank, count = process_place()
+    rank, count = rank_and_count()
     results = work(islice(items, rank, None, count))
     if count == 1:
         yield from results
@@ -42,5 +42,5 @@ def across_processes(items: Iterable[Item], work: Callable[[Iterable[Item]], Ite
 
 
 def wait_for_all() -> None:
-    if process_place()[1] > 1:
+    if rank_and_count()[1] > 1:
         distributed.barrier()

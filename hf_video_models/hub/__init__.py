@@ -1,1 +1,1 @@
-"""Model cards, publishing, ONNX, explanations, plots and the Gradio app."""
+"""Publishing models and Spaces."""

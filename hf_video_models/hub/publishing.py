@@ -3,7 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import torch
 from huggingface_hub import HfApi
@@ -11,18 +11,44 @@ from huggingface_hub.utils import validate_repo_id
 
 from ..checkpoints.cache import resolve_model
 from ..checkpoints.loading import load_model
-from ..checkpoints.model_card import REPO_PLACEHOLDER, save_model_folder
+from ..checkpoints.model_card import save_model_folder
 from ..checkpoints.repositories import Repository
 from ..extras import require_extra
 from ..files.model_folders import CARD_NAME, SPARE_CARD_NAME, TRAINING_RECORD_NAME
 from ..files.ownership import is_own_card, signed_card
+from ..models.base.pretrained import MODEL_PLACEHOLDER
 from .space import write_space
+
+
+class Upload(TypedDict):
+    """A repository, with the size in bytes of each of its files. A dry run has no `url`."""
+
+    type: str
+    repo_id: str
+    url: str | None
+    public: bool
+    files: dict[str, int]
 
 
 def publish(
     model: str | os.PathLike, repo_id: str, *, public: bool = False, space: bool = False, dry_run: bool = False
-) -> list[dict[str, Any]]:
-    """Returns each repository with its files. The model is saved afresh, so no other file of its folder goes up."""
+) -> list[Upload]:
+    """Upload a model to the Hub, as `hf-video publish` does.
+
+    It is saved afresh, so no other file of its folder goes up.
+
+    Args:
+        model: a folder, a Hub id or a catalogue name.
+        repo_id: `owner/name`.
+        public: let anyone see it. By default it is private.
+        space: also create a Space of the same name that runs the demo.
+        dry_run: only list what would be uploaded.
+
+    Example:
+        >>> (upload,) = publish("my_model", "me/my-model", dry_run=True)
+        >>> "model.safetensors" in upload["files"]
+        True
+    """
     validate_repo_id(repo_id)
     if space:
         require_extra("demo", "gradio")
@@ -70,7 +96,7 @@ def _write_model(model: str | os.PathLike, folder: Path, repo_id: str) -> None:
     # A stock Trainer's card has no pipeline tag, and names the local folder that training started from.
     text = own.read_text(encoding="utf-8") if own else ""
     text = text if "pipeline_tag:" in text else card.read_text(encoding="utf-8")
-    named = text.replace(REPO_PLACEHOLDER, repo_id)
+    named = text.replace(MODEL_PLACEHOLDER, repo_id)
     card.write_text(signed_card(named) if is_own_card(text) else named, encoding="utf-8")
 
 

@@ -27,9 +27,9 @@ for wheel in HERE.glob("hf_video_models-*.whl"):
     sys.path.insert(0, tempfile.mkdtemp())
     zipfile.ZipFile(wheel).extractall(sys.path[0])
 
-from hf_video_models.hub.app import launch  # noqa: E402
+from hf_video_models import launch_app  # noqa: E402
 
-launch(json.loads((HERE / "models.json").read_text()), host=None)
+launch_app(json.loads((HERE / "models.json").read_text()), host=None)
 '''
 
 

@@ -1,10 +1,11 @@
 """Scores of a classifier."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from datasets import List, Value
 
+from ..models.base.results import Scores
 from .base_metric import VideoMetric
 
 
@@ -12,6 +13,10 @@ class ClassificationAccuracy(VideoMetric):
     """Top-1 and top-5 accuracy, figures for each class and, for rows of flags as references, multi-label mAP.
 
     Predictions are rows of scores, or class indices. A row of NaN, for a video that was not read, is wrong.
+
+    Example:
+        >>> ClassificationAccuracy().compute(predictions=[[0.9, 0.1], [0.6, 0.4]], references=[0, 1])["accuracy"]
+        0.5
     """
 
     input_features = [
@@ -20,11 +25,11 @@ class ClassificationAccuracy(VideoMetric):
         for references in (Value("int64"), List(Value("int64")))
     ]
 
-    def _compute(self, predictions: Any, references: Any) -> dict[str, Any]:
+    def _compute(self, predictions: Sequence, references: Sequence) -> Scores:
         given, truth = np.asarray(predictions), np.asarray(references)
         if truth.ndim == 2:
             return _multi_label(np.nan_to_num(given, nan=-np.inf), truth.astype(bool))
-        result: dict[str, Any] = {}
+        result: Scores = {}
         chosen = given
         if given.ndim == 2:
             ranking = np.argsort(-given, axis=1, kind="stable")[:, :5]
@@ -48,14 +53,14 @@ class ClassificationAccuracy(VideoMetric):
         }
 
 
-def _multi_label(scores: np.ndarray, flags: np.ndarray) -> dict[str, Any]:
+def _multi_label(scores: np.ndarray, flags: np.ndarray) -> Scores:
     """`accuracy` is the share of videos whose best-scored label is one of theirs."""
     per_class = {}
     for label in np.flatnonzero(flags.any(axis=0)):
         # Equal scores share a rank.
         everything, positives = np.sort(scores[:, label]), np.sort(scores[flags[:, label], label])
         at_least = [len(values) - np.searchsorted(values, positives) for values in (positives, everything)]
-        precisions = at_least[0] / at_least[1] * (positives > -np.inf)
+        precisions = np.where(positives > -np.inf, at_least[0] / at_least[1], 0)
         per_class[int(label)] = {"average_precision": float(precisions.mean()), "videos": len(positives)}
     is_right = flags[np.arange(len(flags)), scores.argmax(axis=1)] & (scores.max(axis=1) > -np.inf)
     mean_precision = float(np.mean([figures["average_precision"] for figures in per_class.values()] or [0]))

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from datasets import List, Value
 
 from ..models.base.base_config import require_choice
-from ..models.self_detr.window_merging import interval_iou
+from ..models.base.results import Scores
+from ..models.layers.overlap import iou
 from .base_metric import VideoMetric
 
 THRESHOLDS = {
@@ -17,7 +17,7 @@ THRESHOLDS = {
 }
 _SEGMENT = {"start": Value("float64"), "end": Value("float64"), "label": Value("string")}
 
-Table = np.ndarray  # columns: start, end, video, score
+Segments = np.ndarray  # columns: start, end, video, score
 
 
 class TemporalDetectionMAP(VideoMetric):
@@ -25,28 +25,34 @@ class TemporalDetectionMAP(VideoMetric):
 
     References have no score. `thresholds` are temporal IoUs, `"thumos14"` or `"activitynet"`. The mean is over the
     labels that have references; segments of no length are left out.
+
+    Example:
+        >>> truth = {"start": 0, "end": 10, "label": "jump"}
+        >>> found = {"start": 0, "end": 5.5, "label": "jump", "score": 0.9}
+        >>> TemporalDetectionMAP().compute(predictions=[[found]], references=[[truth]])["average_map"]
+        0.6
     """
 
     input_features = [{"predictions": List(_SEGMENT | {"score": Value("float64")}), "references": List(_SEGMENT)}]
 
     def _compute(
-        self, predictions: Any, references: Any, thresholds: str | Sequence[float] = "thumos14"
-    ) -> dict[str, Any]:
+        self, predictions: Sequence, references: Sequence, thresholds: str | Sequence[float] = "thumos14"
+    ) -> Scores:
         if isinstance(thresholds, str):
             require_choice("thresholds", thresholds, THRESHOLDS)
             thresholds = THRESHOLDS[thresholds]
-        levels = [float(level) for level in np.atleast_1d(thresholds)]
-        if not levels or not all(0 < level <= 1 for level in levels):
-            raise ValueError(f"thresholds are IoUs above 0 and at most 1, got {levels}.")
+        ious = [float(iou_threshold) for iou_threshold in np.atleast_1d(thresholds)]
+        if not ious or not all(0 < iou_threshold <= 1 for iou_threshold in ious):
+            raise ValueError(f"thresholds are IoUs above 0 and at most 1, got {ious}.")
         found, truth = _by_label(predictions), _by_label(references)
         if not truth:
             raise ValueError("The references hold no segment, so there is nothing to score.")
         precisions = {
-            label: _average_precisions(found.get(label, np.empty((0, 4))), table, levels)
+            label: _average_precisions(found.get(label, np.empty((0, 4))), table, ious)
             for label, table in truth.items()
         }
         means = np.mean(list(precisions.values()), axis=0)
-        keys = [f"{level:g}" for level in levels]
+        keys = [f"{iou_threshold:g}" for iou_threshold in ious]
         return {
             "average_map": float(means.mean()),
             "map": dict(zip(keys, means.tolist(), strict=True)),
@@ -54,7 +60,7 @@ class TemporalDetectionMAP(VideoMetric):
         }
 
 
-def _by_label(videos: Any) -> dict[Any, Table]:
+def _by_label(videos: Sequence) -> dict[str, Segments]:
     rows = defaultdict(list)
     for number, segments in enumerate(videos):
         for segment in segments:
@@ -63,25 +69,25 @@ def _by_label(videos: Any) -> dict[Any, Table]:
     return {label: np.array(table, dtype=float) for label, table in rows.items()}
 
 
-def _average_precisions(found: Table, truth: Table, levels: list[float]) -> list[float]:
+def _average_precisions(found: Segments, truth: Segments, ious: list[float]) -> list[float]:
     ranks = np.argsort(np.argsort(-found[:, 3], kind="stable"))
     # Every pair that could match, best detection first and then best overlap first.
     pairs: list[tuple[int, float, int]] = []
     for video in np.unique(truth[:, 2]):
         rows, targets = (slice(*np.searchsorted(table[:, 2], [video, video + 1])) for table in (found, truth))
-        overlaps = interval_iou(found[rows, None], truth[None, targets])
-        row, target = np.nonzero(overlaps >= min(levels))
+        overlaps = iou(found[rows, None, :2], truth[None, targets, :2])
+        row, target = np.nonzero(overlaps >= min(ious))
         pairs += zip(
             ranks[rows][row].tolist(), (-overlaps[row, target]).tolist(), (target + targets.start).tolist(), strict=True
         )
     pairs.sort()
 
     precisions = []
-    for level in levels:
+    for iou_threshold in ious:
         hits: list[int] = []
         claimed = set()
         for rank, negated_overlap, index in pairs:
-            if -negated_overlap >= level and index not in claimed and (not hits or hits[-1] != rank):
+            if -negated_overlap >= iou_threshold and index not in claimed and (not hits or hits[-1] != rank):
                 hits.append(rank)
                 claimed.add(index)
         at_hits = np.arange(1, len(hits) + 1) / (np.array(hits) + 1)

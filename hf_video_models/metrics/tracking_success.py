@@ -1,10 +1,12 @@
 """Scores of a tracker."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from datasets import List, Value
 
+from ..models.base.results import Scores
+from ..models.layers.overlap import iou
 from .base_metric import VideoMetric
 
 IOU_THRESHOLDS = np.arange(21) / 20
@@ -13,17 +15,26 @@ _PRECISION_SHARE = 0.2
 
 
 class TrackingSuccess(VideoMetric):
-    """For each sequence, a box (x, y, w, h) for each frame. An absent target's box is empty or NaN.
+    """The scores of a tracker, as OTB, LaSOT and GOT-10k define them.
+
+    For each sequence, a box (x, y, w, h) for each frame. An absent target's box is empty or NaN.
 
     As in OTB and LaSOT, `success_auc`, `precision` and `normalized_precision` are means over sequences, take frame 0
     as right and count absent frames as failures. As in GOT-10k, `average_overlap` and the success rates pool all
     frames but the first and the absent ones, with boxes clipped to `image_sizes` (width, height) if given.
     A sequence whose predictions are all NaN, because it was not read, scores 0.
+
+    Example:
+        >>> truth, found = [(0, 0, 10, 10)] * 2, [(0, 0, 10, 10), (0, 0, 10, 5)]
+        >>> TrackingSuccess().compute(predictions=[found], references=[truth])["average_overlap"]
+        0.5
     """
 
     input_features = [dict.fromkeys(("predictions", "references"), List(List(Value("float64"))))]
 
-    def _compute(self, predictions: Any, references: Any, image_sizes: Any = None) -> dict[str, Any]:
+    def _compute(
+        self, predictions: Sequence, references: Sequence, image_sizes: Sequence[Sequence[int]] | None = None
+    ) -> Scores:
         curves, precisions, pooled = [], [], []
         for number, (found, truth) in enumerate(zip(map(_boxes, predictions), map(_boxes, references), strict=True)):
             if found.shape != truth.shape:
@@ -53,18 +64,17 @@ class TrackingSuccess(VideoMetric):
         }
 
 
-def _boxes(sequence: Any) -> np.ndarray:
+def _boxes(sequence: Sequence) -> np.ndarray:
     """The pipeline's results for one object work too."""
     return np.array([item["box"] if isinstance(item, dict) else item for item in sequence], dtype=float).reshape(-1, 4)
 
 
 def _iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    ends = np.minimum(first[:, :2] + first[:, 2:], second[:, :2] + second[:, 2:])
-    overlap = (ends - np.maximum(first[:, :2], second[:, :2])).clip(0).prod(axis=1)
-    return (overlap / (first[:, 2:].prod(axis=1) + second[:, 2:].prod(axis=1) - overlap).clip(1e-12)).clip(max=1)
+    corners = [np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], axis=1) for boxes in (first, second)]
+    return iou(*corners).clip(max=1)
 
 
-def _clipped(boxes: np.ndarray, size: Any) -> np.ndarray:
+def _clipped(boxes: np.ndarray, size: Sequence[int]) -> np.ndarray:
     """As the GOT-10k toolkit does it: a box that starts outside is moved in, and only then shortened."""
     corners = boxes[:, :2].clip(0, size)
     return np.concatenate([corners, boxes[:, 2:].clip(0, size - corners)], axis=1)

@@ -1,89 +1,102 @@
-"""`pipeline("video-timeline")`: what happens when, by a classifier over sliding windows."""
+"""`pipeline("video-timeline")`"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
+from ..encoders.adapters import head_of
 from ..models.base.base_config import refuse_idle
-from ..models.base.classification import label_scores, top_labels
-from ..models.base.clip_windows import Progress, Window, file_windows, stream_windows
+from ..models.base.classification import top_labels
+from ..models.base.clip_encoder import Head
+from ..models.base.clip_windows import Window, file_windows, stream_windows
 from ..models.base.feature_extraction import encode_windows
-from ..video.reader import opened
+from ..models.base.results import LabelScore, Progress, Segment
+from ..video.picture_frames import Picture
+from ..video.reader import Video, opened
 from .base_pipeline import VideoPipeline
 
-Entry = dict[str, Any]
+_MULTI_LABEL_THRESHOLD = 0.5
 
 
 class VideoTimelinePipeline(VideoPipeline):
+    """Says what happens when, as `{"start", "end", "label", "score"}` in seconds, window by window.
+
+    Options:
+        merge: join neighbouring windows of one label.
+        threshold: the least score. A multi-label model lists every label above it, by default 0.5.
+        whole_video, top_k: instead, give the best labels of the whole video, from clips that tile it.
+        step_seconds: from one window to the next. By default a quarter of a clip.
+        batch_size: how many windows the model takes at once. By default it suits the device.
+        start_seconds, end_seconds: use only this part of the video.
+        source_fps: the frame rate of a folder of frames, an array or a list of pictures.
+        progress: called with the clips done and their total.
+        frame_stride, num_crops: settings of the processor.
+
+    Example:
+        >>> timeline = pipeline("video-timeline", model="my_model")
+        >>> [entry["start"] for entry in timeline("clip.mp4", step_seconds=1)]
+        [0.0, 1.0]
+    """
+
     def run(
         self,
-        video: Any,
+        video: Video,
         *,
         merge: bool = False,
         threshold: float | None = None,
         whole_video: bool = False,
         top_k: int = 5,
+        batch_size: int | None = None,
         progress: Progress = None,
-        **overrides: Any,
-    ) -> list[Entry]:
-        """`{"start", "end", "label", "score"}` in seconds, window by window.
-
-        Args:
-            merge: join neighbouring windows of one label.
-            threshold: the least score. A multi-label model lists every label above it, by default 0.5.
-            whole_video: instead, the `top_k` labels of the whole video, from clips that tile it.
-        """
+        **settings: Any,
+    ) -> list[Segment] | list[LabelScore]:
         if whole_video and (merge or threshold is not None):
             raise ValueError("whole_video gives one ranking, so there is nothing to merge or to hold to a threshold.")
-        settings = self.window_settings(overrides)
-        with opened(video, settings.source_fps) as reader:
-            windows = file_windows(reader, settings, overlapping=not whole_video, progress=progress)
-            encoded = encode_windows(self.model.base_model, windows)
+        encoder, head = self.window_encoder(settings), head_of(self.model)
+        with opened(video, encoder.settings.source_fps) as reader:
+            windows = file_windows(reader, encoder.settings, overlapping=not whole_video, progress=progress)
+            encoded = encode_windows(encoder, windows, batch_size)
             if whole_video:
-                pooled = torch.cat([features for _, features in encoded])
-                return top_labels(self._logits(pooled), self.model.config, top_k)
-            entries = [entry for window, pooled in encoded for entry in self._entries(window, pooled, threshold)]
+                return top_labels(head(torch.cat([features for _, features in encoded])), head.labels, top_k)
+            entries = [entry for window, features in encoded for entry in _entries(head, window, features, threshold)]
         return merged(entries) if merge else entries
 
     def stream(
-        self, frames: Iterable[Any], *, fps: float, threshold: float | None = None, **overrides: Any
-    ) -> Iterator[Entry]:
+        self, frames: Iterable[Picture], *, fps: float, threshold: float | None = None, **settings: Any
+    ) -> Iterator[Segment]:
         """The entries that a file of these frames would give, each as soon as its frames have come."""
         if not fps > 0:
             raise ValueError(f"fps must be positive, got {fps}.")
-        refuse_idle(overrides, ("start_seconds", "end_seconds", "source_fps"), "a stream")
-        for window in stream_windows(frames, fps, self.window_settings(overrides)):
-            for _, pooled in encode_windows(self.model.base_model, iter([window])):
-                yield from self._entries(window, pooled, threshold)
-
-    @torch.no_grad()
-    def _logits(self, pooled: torch.Tensor) -> torch.Tensor:
-        return self.model(features=pooled[None], return_dict=True).logits[0]
-
-    def _entries(self, window: Window, pooled: torch.Tensor, threshold: float | None) -> list[Entry]:
-        config = self.model.config
-        scores = label_scores(self._logits(pooled), config)
-        if config.problem_type == "multi_label_classification":
-            chosen = (scores >= (0.5 if threshold is None else threshold)).nonzero()[:, 0].tolist()
-        else:
-            chosen = [int(scores.argmax())] if threshold is None or scores.max() >= threshold else []
-        return [
-            {"start": window.start, "end": window.end, "label": config.id2label[index], "score": float(scores[index])}
-            for index in chosen
-        ]
+        refuse_idle(settings, ("start_seconds", "end_seconds", "source_fps"), "a stream")
+        encoder, head = self.window_encoder(settings), head_of(self.model)
+        for window in stream_windows(frames, fps, encoder.settings):
+            for _, features in encode_windows(encoder, iter([window])):
+                yield from _entries(head, window, features, threshold)
 
 
-def merged(entries: list[Entry]) -> list[Entry]:
+def _entries(head: Head, window: Window, features: torch.Tensor, threshold: float | None) -> list[Segment]:
+    scores = head(features)
+    if head.is_multi_label:
+        chosen = (scores >= (_MULTI_LABEL_THRESHOLD if threshold is None else threshold)).nonzero()[:, 0].tolist()
+    else:
+        chosen = [int(scores.argmax())] if threshold is None or scores.max() >= threshold else []
+    return [
+        Segment(start=window.start, end=window.end, label=head.labels[index], score=float(scores[index]))
+        for index in chosen
+    ]
+
+
+def merged(entries: list[Segment]) -> list[Segment]:
     """A merged entry's score is the mean over its time."""
-    runs: list[Entry] = []
-    latest: dict[str, Entry] = {}
+    runs: list[Segment] = []
+    latest: dict[str, Segment] = {}
     for entry in entries:
         run = latest.get(entry["label"])
         if run is not None and run["end"] == entry["start"]:
             share = (entry["end"] - entry["start"]) / (entry["end"] - run["start"])
-            run.update(end=entry["end"], score=run["score"] + share * (entry["score"] - run["score"]))
+            run["end"], run["score"] = entry["end"], run["score"] + share * (entry["score"] - run["score"])
         else:
-            latest[entry["label"]] = dict(entry)
+            latest[entry["label"]] = entry.copy()
             runs.append(latest[entry["label"]])
     return runs

@@ -1,1 +1,1 @@
-"""Data sets, augmentation, recipes, the Trainer subclass and evaluation."""
+"""Training and scoring a model of any task."""

@@ -43,13 +43,16 @@ def own_checkpoints(output_dir: str | os.PathLike) -> list[Path]:
     return folders
 
 
+def is_version_1(folder: Path) -> bool:
+    processor = own_settings(folder / VIDEO_PROCESSOR_NAME)
+    return processor is not None and "format_version" not in processor
+
+
 def _is_ours(folder: Path) -> bool:
     with suppress(OSError, ValueError, KeyError, TypeError):
         return json.loads((folder / _MARK_NAME).read_bytes())["folder"] == folder.name
-    processor = own_settings(folder / VIDEO_PROCESSOR_NAME)
-    is_version_1 = processor is not None and "format_version" not in processor
     was_cut_short = all(path.name == _MARK_NAME for path in folder.iterdir())
-    return bool(re.fullmatch(r"checkpoint-[0-9]+", folder.name)) and (is_version_1 or was_cut_short)
+    return bool(re.fullmatch(r"checkpoint-[0-9]+", folder.name)) and (is_version_1(folder) or was_cut_short)
 
 
 def last_whole_checkpoint(output_dir: str | os.PathLike) -> str | None:

@@ -1,71 +1,83 @@
-"""Scoring a model on the videos that it has not seen. Processes share them, and each counts exactly once.
+"""Scoring a model on the videos that it has not seen. Processes share them, and each counts exactly once."""
 
-A video that cannot be read is listed under `unreadable` and counts as wrong.
-"""
-
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from functools import partial
-from itertools import groupby, islice
+import os
+from collections.abc import Hashable, Iterator
 from typing import Any
 
-import numpy as np
-import torch
+from datasets import Dataset
 from tqdm.auto import tqdm
 
-from ..data.annotations import CLASSIFICATION, DETECTION, TRACKING
+from ..checkpoints.cache import resolve_model
+from ..checkpoints.catalogue import CATALOGUE
+from ..checkpoints.loading import load_model
+from ..checkpoints.model_card import is_fine_tuned
+from ..data.data_source import Data
 from ..data.label_matching import model_indices
 from ..data.leaks import UnseenRows
 from ..data.rows import (
-    Row,
+    Splits,
+    VideoDataset,
     address_of,
-    has_targets,
     label_column,
-    label_of,
+    row_fingerprint,
     row_groups,
-    source_of,
+    rows_of,
+    size_of,
     with_distinct_names,
 )
-from ..data.sequences import checked_boxes
+from ..data.splits import VALIDATION_FRACTION, with_validation
+from ..data.text_files import DataError, split_named
 from ..files.jobs import one_job
 from ..files.messages import logger
+from ..files.processes import is_first_process
+from ..jobs.journal import Journal, journalled
 from ..models.base.base_config import refuse_idle
-from ..models.base.classification import label_scores
-from ..models.base.clip_settings import WHOLE_VIDEO_SETTINGS
-from ..models.base.feature_extraction import extractor_identity
+from ..models.base.base_processor import VideoProcessor
+from ..models.base.pretrained import VideoPreTrainedModel
+from ..models.base.results import Row
 from ..models.base.training_record import TrainingRecord
-from ..pipelines.journal import Journal, Record, Work, journalled, one_by_one
-from ..pipelines.video_classification import Classified, clip_part, video_logits
-from ..video.damage import damage_record
-from ..video.reader import opened
-from .detection_windows import row_features
+from ..tasks.dataset_loading import given_splits, take_data_options
+from ..tasks.known_tasks import task_named
+from ..tasks.task import TASKS, Batching
 from .run_fingerprints import row_description
-from .scores import classification_scores, detection_scores, tracking_scores
-
-_MAIN_SCORES = ("average_map", "success_auc", "map", "accuracy")
-_LEAST_DETECTION_SCORE = 1e-3
 
 
 @one_job()
 def evaluate_model(
-    model: Any,
-    processor: Any,
-    dataset: Any,
+    model: VideoPreTrainedModel,
+    processor: VideoProcessor,
+    dataset: VideoDataset,
     *,
     include_trained: bool = False,
-    journal: Journal | None = None,
+    results: str | os.PathLike | None = None,
     progress: bool = True,
-    **options: Any,
-) -> dict[str, Any]:
-    """The task's scores, by the processor's settings as they are. `options` go to the metric.
+    **settings: Any,
+) -> dict:
+    """Score a loaded model on one split, with the processor's settings as they are.
 
     Each score has a 95% confidence interval under `<name>_interval`, and `videos` counts the rows that were scored.
-    Those that the model was trained on are counted under `left_out` instead, unless `include_trained` is set.
+    A video that cannot be read is listed under `unreadable` and counts as wrong.
+
+    Args:
+        dataset: a split from `load_video_dataset`.
+        include_trained: also score the videos that the model was trained on, instead of counting them as `left_out`.
+        results: a JSON Lines file that gets each video's result as it comes. A second call resumes from it.
+        progress: show a bar.
+        settings: the metric's, such as a detector's `thresholds`.
+
+    Example:
+        >>> model, processor = load_model("my_model")
+        >>> scores = evaluate_model(model, processor, load_video_dataset("my_videos")["validation"])
+        >>> scores["accuracy_interval"][0] <= scores["accuracy"]
+        True
     """
-    predict, summarise = _TASKS[model.task]
-    if model.task == CLASSIFICATION and has_targets(dataset) and model.config.problem_type != "regression":
-        raise ValueError("The labels of this data are amounts, but the model gives classes. Train it on them first.")
-    names = label_column(dataset)[0]
-    indices = [] if model.task == TRACKING else model_indices(names, model.config)
+    task, names = task_named(model.task), label_column(dataset)[0]
+    refuse_idle(
+        settings, sorted(settings.keys() - set(task.score_options)), f"the scores of {model.task.replace('-', ' ')}"
+    )
+    indices = model_indices(names, model.config) if model.has_labels else None
+    batching = Batching(processor, task.recipes["default"], model.config.num_labels, indices)
+    journal = Journal(results, model, processor, "evaluate") if results else None
     unseen = UnseenRows(dataset, TrainingRecord() if include_trained else model.trained_on)
     units: list[Hashable] = []
 
@@ -77,17 +89,80 @@ def evaluate_model(
     was_training = model.training
     model.eval()
     try:
-        work = predict(model, processor, indices)
-        results = journalled(rows(), lambda row: [row["name"], row_description(row), names], work, journal)
-        total = len(dataset) if hasattr(dataset, "__len__") else None
-        records = list(tqdm(results, total=total, desc="Evaluating", unit="video", disable=not progress, leave=False))
+        found = journalled(
+            rows(), lambda row: [row["name"], row_description(row), names], task.predict(model, batching), journal
+        )
+        is_quiet = not (progress and is_first_process())
+        records = list(tqdm(found, "Evaluating", size_of(dataset), leave=False, unit="video", disable=is_quiet))
     finally:
         model.train(was_training)
     unreadable = [record["error"] for record in records if "error" in record]
     _require_something_to_score(len(records), unseen.left_out, unreadable)
     damaged = [{"video": record["video"], "times": record["damaged"]} for record in records if "damaged" in record]
     counts = {"videos": len(records), "left_out": unseen.left_out, "unreadable": unreadable, "damaged": damaged}
-    return summarise(records, units, model.config, **options) | counts
+    return task.score(model, records, units, **settings) | counts
+
+
+@one_job()
+def score_model(
+    model: str | os.PathLike,
+    data: Data,
+    *,
+    split: str | None = None,
+    include_trained: bool = False,
+    results: str | os.PathLike | None = None,
+    **settings: Any,
+) -> dict:
+    """Load a model and its data, and score it, as `hf-video evaluate` does. The scores are `evaluate_model`'s.
+
+    Args:
+        model: a folder, a Hub id or a catalogue name.
+        data: whatever `load_video_dataset` reads.
+        split: by default test, else validation, else all the videos that the model has not seen.
+        settings: those of `load_model`, `load_video_dataset` and the metric.
+
+    Example:
+        >>> score_model("my_model", "my_videos", protocol="single")["videos"]
+        8
+    """
+    data_options = take_data_options(settings)
+    known = {name for task in TASKS.values() for name in task.score_options}
+    options = {name: settings.pop(name) for name in known & settings.keys()}
+    network, processor = load_model(model, **settings)
+    processor = task_named(network.task).for_evaluation(network, processor, settings)
+    trained_on = None if not network.trained_on and is_fine_tuned(resolve_model(model)) else network.trained_on
+    name, dataset = _split_to_score(given_splits(network, data, data_options, to_train=False), split, trained_on)
+    if trained_on is None and not include_trained:
+        logger.warning(
+            "This model has no record of its training videos, so none can be left out. Give it only new ones."
+        )
+    scores = {"split": name} | ({"protocol": processor.protocol} if hasattr(processor, "protocol") else {})
+    scores |= evaluate_model(network, processor, dataset, include_trained=include_trained, results=results, **options)
+    if release := CATALOGUE.get(os.fspath(model)):
+        published = {name: round(value / 100, 4) for name, value in release.published.items()}
+        return scores | {"published": {"dataset": release.dataset} | published}
+    return scores
+
+
+def _split_to_score(splits: Splits, split: str | None, trained_on: TrainingRecord | None) -> tuple[str, VideoDataset]:
+    """Where the data has no validation split, a model that was trained on it has one: the videos that it has not seen.
+
+    `trained_on` is None for a model that was fine-tuned and does not know on what.
+    """
+    wanted = split and (split_named(split) or split)
+    if wanted == "validation" and wanted not in splits and isinstance(train := splits.get("train"), Dataset):
+        if trained_on is None:
+            raise DataError(
+                "This model was trained before model folders recorded their videos, so its validation videos are not "
+                "known. Its card has their scores. Score it on new videos, or train it again."
+            )
+        if trained_on and any(row_fingerprint(row) in trained_on for row in rows_of(train)):
+            return wanted, train
+        splits.update(with_validation(train, VALIDATION_FRACTION))
+    name = wanted or next((name for name in ("test", "validation") if name in splits), next(iter(splits)))
+    if name not in splits:
+        raise ValueError(f"The data has no split {split!r}, only {', '.join(splits)}.")
+    return name, splits[name]
 
 
 def _require_something_to_score(count: int, left_out: int, unreadable: list[str]) -> None:
@@ -102,99 +177,3 @@ def _require_something_to_score(count: int, left_out: int, unreadable: list[str]
         raise ValueError(f"None of the {count} videos can be scored. The first: {unreadable[0]}")
     if left_out:
         logger.warning(f"Left out {left_out} videos, or parts of them, that the model was trained on.")
-
-
-def main_score(scores: dict[str, Any]) -> float:
-    """Higher is better. Ties are broken by the loss."""
-    if "mae" in scores:
-        return -scores["mae"]
-    return next(scores[name] for name in _MAIN_SCORES if name in scores) - 1e-6 * scores.get("loss", 0)
-
-
-def refuse_idle_in_evaluation(model: Any, processor: Any, given: Collection[str]) -> None:
-    if model.task == CLASSIFICATION:
-        unused_counts = () if processor.protocol == "paper" else ("paper_clips", "paper_crops")
-        unused_stride = ("frame_stride",) if processor.sampling == "segments" else ()
-        training_only = ("drop_path_rate", "classifier_dropout", "label_smoothing")
-        refuse_idle(given, ("step_seconds", *unused_counts, *unused_stride, *training_only), "this evaluation")
-    elif model.task == DETECTION:
-        refuse_idle(given, ("threshold", *WHOLE_VIDEO_SETTINGS), "a detector's evaluation")
-
-
-def _classify(model: Any, processor: Any, indices: list[int]) -> Work:
-    def logits_of(rows: Iterable[Row]) -> Iterator[Classified]:
-        for is_cached, run in groupby(rows, lambda row: "features" in row):
-            yield from (from_cache if is_cached else partial(video_logits, model, processor))(run)
-
-    @torch.no_grad()
-    def from_cache(rows: Iterable[Row]) -> Iterator[Classified]:
-        for row in rows:
-            yield Classified(row, model(features=row["features"][None].to(model.device)).logits[0].float().cpu())
-
-    def truth_of(row: Row) -> Any:
-        label, is_amount = label_of(row), model.config.problem_type == "regression"
-        if label is None or not (np.isfinite(label).all() if is_amount else np.min(label, initial=0) >= 0):
-            raise ValueError(f"{row['name']} has no label, so this split cannot be scored.")
-        return np.asarray(label if is_amount else np.take(indices, np.asarray(label, dtype=int))).tolist()
-
-    def work(rows: Iterable[Row]) -> Iterator[Record]:
-        for result in logits_of(rows):
-            record = {"video": result.row["name"], "label": truth_of(result.row)}
-            if result.logits is not None:
-                record["scores"] = label_scores(result.logits, model.config).numpy()
-            yield record | result.notes
-
-    return work
-
-
-def _track(model: Any, processor: Any, indices: list[int]) -> Work:
-    def predict(row: Row, record: Record) -> None:
-        truth = np.nan_to_num(np.array(row["boxes"], dtype=float).reshape(-1, 4))
-        record |= {"truth": truth, "boxes": np.full_like(truth, np.nan), "size": [2**31, 2**31]}
-        with opened(row["video"]) as reader:
-            checked_boxes(row, len(reader))
-            first = int((truth[:, 2:] > 0).all(axis=1).argmax())
-            steps = processor.iterate(model, reader, truth[first], start_frame=first + row.get("first_frame", 0))
-            boxes = [results[0]["box"] for _, results in islice(steps, len(truth) - first)]
-            record |= {"truth": truth[first:], "boxes": boxes, "size": [reader.width, reader.height]}
-        record |= damage_record(reader.damage)
-
-    def with_truth(rows: Iterable[Row]) -> Iterator[Row]:
-        for row in rows:
-            if len(row["boxes"]) < 2:
-                raise ValueError(
-                    f"{row['name']} has only its first box, as in GOT-10k's test split, so it cannot be scored here. "
-                    "`hf-video track --format got10k` writes the files for GOT-10k's own server."
-                )
-            yield row
-
-    return lambda rows: one_by_one(predict)(with_truth(rows))
-
-
-def _detect(model: Any, processor: Any, indices: list[int]) -> Work:
-    backbone = model.base_model.backbone
-    extractor = backbone and extractor_identity(backbone, processor.settings())
-
-    def predict(row: Row, record: Record) -> None:
-        settings = processor.settings(threshold=_LEAST_DETECTION_SCORE, **clip_part(row))
-        names = [model.config.id2label[indices[label]] for label in row["labels"]]
-        record |= {
-            "truth": [(*segment, name) for segment, name in zip(row["segments"], names, strict=True)],
-            "detections": [],
-        }
-        if row.get("features") is None:
-            features = processor.features(model, source_of(row), **clip_part(row))
-        else:
-            features = row_features(row, settings)
-            processor.check_features(model, features, extractor)
-        record |= {"duration": features.duration_seconds, "detections": processor.detect_in(model, features, settings)}
-        record |= damage_record(features.damage)
-
-    return one_by_one(predict)
-
-
-_TASKS: dict[str, tuple[Callable[..., Work], Callable[..., dict[str, Any]]]] = {
-    CLASSIFICATION: (_classify, classification_scores),
-    TRACKING: (_track, tracking_scores),
-    DETECTION: (_detect, detection_scores),
-}

@@ -1,12 +1,14 @@
 """What keeps a training run honest and its folder safe, whatever the model learns."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
+from torch import nn
 from transformers import Trainer
+from transformers.trainer_utils import TrainOutput
 
 from ..data.leaks import in_both, training_record
 from ..data.readable import problem_of
@@ -18,9 +20,11 @@ from ..files.messages import logger
 from ..files.outputs import writing_to
 from ..files.ownership import refuse_inputs
 from ..files.processes import from_all_processes, wait_for_all
+from ..models.base.pretrained import VideoPreTrainedModel
+from ..models.base.results import Row
 from ..models.base.training_record import TrainingRecord
 from ..models.base.weights import non_finite_weights
-from .checkpoint_folders import last_whole_checkpoint, mark_checkpoint, own_checkpoints, run_of
+from .checkpoint_folders import is_version_1, last_whole_checkpoint, mark_checkpoint, own_checkpoints, run_of
 from .run_fingerprints import RunFingerprint, data_fingerprint, surveyed
 
 _VIDEOS_KEY = "video_fingerprints"
@@ -30,11 +34,11 @@ class GuardedTrainer(Trainer):
     """It records its videos, locks and marks what it writes, resumes only its own run, and fails if it diverges."""
 
     # The model without any adapter around it, and the fingerprints of its first weights and of the settings.
-    video_model: Any
-    _start_fingerprint: str
+    video_model: VideoPreTrainedModel
+    _initial_fingerprint: str
     _settings_fingerprint: str
     _run: RunFingerprint | None = None
-    _last_batch: dict[str, Any] | None = None
+    _last_batch: dict | None = None
 
     @one_job()
     def run_fingerprint(self, stream: str | None = None) -> RunFingerprint:
@@ -59,13 +63,13 @@ class GuardedTrainer(Trainer):
             self._record = record
             data = [data_fingerprint(dataset, rows[name]) for name, dataset in scored.items()]
             self._run = RunFingerprint(
-                self._start_fingerprint,
+                self._initial_fingerprint,
                 stream or fingerprint(data_fingerprint(self.train_dataset, trained), data),
                 self._settings_fingerprint,
             )
         return self._run
 
-    def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
+    def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: object) -> TrainOutput:
         """`resume_from_checkpoint=True` passes over a half-written checkpoint, and starts afresh if there is none.
 
         It refuses a checkpoint of other data or of another start model. Naming the folder allows the latter.
@@ -79,6 +83,8 @@ class GuardedTrainer(Trainer):
                     refuse_inputs(folder, [] if checkpoint else [self.video_model.name_or_path or None])
             if checkpoint:
                 _check_resumable(str(checkpoint), run, is_chosen)
+                if is_version_1(Path(str(checkpoint))):
+                    self.resuming_version_1()
                 self.video_model.trained_on |= TrainingRecord.load(str(checkpoint))
             self.video_model.trained_on |= self._record
             wait_for_all()  # all have looked at the folder before one writes to it
@@ -88,7 +94,10 @@ class GuardedTrainer(Trainer):
             self._gather_record()
             return result
 
-    def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
+    def resuming_version_1(self) -> None:
+        """The optimiser is about to be made, and must have the parameter groups of such a checkpoint."""
+
+    def training_step(self, model: nn.Module, inputs: dict, *args: object, **kwargs: object) -> torch.Tensor:
         self.video_model.trained_on.videos.update(inputs.pop(_VIDEOS_KEY, ()))
         self._last_batch = inputs
         return super().training_step(model, inputs, *args, **kwargs)
@@ -110,12 +119,12 @@ class GuardedTrainer(Trainer):
                 "No model was saved. Lower learning_rate."
             )
 
-    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+    def log(self, logs: dict[str, float], *args: object, **kwargs: object) -> None:
         if "loss" in logs:
             self._require_finite()
         super().log(logs, *args, **kwargs)
 
-    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+    def _save_checkpoint(self, model: nn.Module, trial: object) -> None:
         self._require_finite()
         self._gather_record()
         folder = Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
@@ -131,7 +140,9 @@ class GuardedTrainer(Trainer):
 def _check_resumable(checkpoint: str, run: RunFingerprint, is_chosen: bool) -> None:
     if (stored := run_of(checkpoint)) is None:
         return
-    inputs = replace(stored, settings=run.settings, start=run.start if is_chosen else stored.start)
+    inputs = replace(
+        stored, settings=run.settings, initial_model=run.initial_model if is_chosen else stored.initial_model
+    )
     if differences := run.differences(inputs):
         raise ValueError(f"{checkpoint} is of a run with {' and '.join(differences)}, so it cannot be resumed.")
     if stored.settings != run.settings:
@@ -141,9 +152,9 @@ def _check_resumable(checkpoint: str, run: RunFingerprint, is_chosen: bool) -> N
 class RecordingCollator:
     """For a stream, whose videos become known only as they come."""
 
-    def __init__(self, collator: Any) -> None:
+    def __init__(self, collator: Callable) -> None:
         self._collator = collator
 
-    def __call__(self, rows: list[Any]) -> Any:
+    def __call__(self, rows: list[Row]) -> dict:
         videos = [row_fingerprint(row) for row in rows if "video" in row]
         return {**self._collator(rows), _VIDEOS_KEY: videos}

@@ -134,8 +134,8 @@ class _Run:
                 yield packet
 
         def is_wanted(frame: int) -> bool:
-            place = np.searchsorted(wanted, frame)
-            return not index.may_skip or bool(place < len(wanted) and wanted[place] == frame)
+            position = np.searchsorted(wanted, frame)
+            return not index.may_skip or bool(position < len(wanted) and wanted[position] == frame)
 
         first_frame, damaged = self._first, self.damaged
 

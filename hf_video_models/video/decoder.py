@@ -63,7 +63,7 @@ class Decoder:
             self.file.close()
 
     def packets_from(self, table: PacketTable, first: int, *, may_seek: bool = True) -> NumberedPackets:
-        """Seeking can land anywhere, so ever earlier places are tried. The last resort is the start of the file."""
+        """Seeking can land anywhere, so ever earlier positions are tried. The last resort is the start of the file."""
         is_nearby = self._is_at_start and first == 0
         found = self._after_seeking(table, first) if may_seek and not is_nearby else None
         if found is None:
@@ -72,7 +72,7 @@ class Decoder:
             found = enumerate(self._packets())
         self._is_at_start = False
         for number, packet in found:
-            if number == first and (earlier := [place for place in table.palettes if place <= first]):
+            if number == first and (earlier := [position for position in table.palettes if position <= first]):
                 packet.set_sidedata(table.palettes[earlier[-1]])
             if first <= number < len(table):
                 yield number, packet

@@ -131,11 +131,11 @@ def _order_by_timestamps(decoder: Decoder, table: PacketTable, may_seek: bool) -
         return None
     start = int(table.is_keyframe.argmax()) if may_seek else 0
     shown = start + np.flatnonzero(table.is_shown[start:])
-    places = table.pts[shown].argsort(kind="stable")
-    packets, pts = shown[places], table.pts[shown[places]]
+    positions = table.pts[shown].argsort(kind="stable")
+    packets, pts = shown[positions], table.pts[shown[positions]]
     if not len(shown) or pts[0] == NO_TIME or (np.diff(pts) == 0).any():
         return None
-    if np.abs(places - np.arange(len(places))).max() > _FURTHEST_REORDERING:
+    if np.abs(positions - np.arange(len(positions))).max() > _FURTHEST_REORDERING:
         return None
 
     is_trusted = codec.name in MODERN_CODECS and any(known in format_name for known in _TIMESTAMPED_FORMATS)

@@ -7,7 +7,6 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +16,8 @@ from torchvision.transforms.v2 import functional as transforms
 from ..files.limits import MAX_PICTURE_PIXELS, require_within
 from .frame_source import FrameSource, Indices, check_picture_size
 from .video_error import VideoError
+
+Picture = str | os.PathLike | Image.Image | np.ndarray | torch.Tensor
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 _CHANNEL_COUNTS = (3, 1, 4)  # in the order in which an ambiguous shape is read
@@ -64,7 +65,7 @@ class PictureFrames(FrameSource):
     """Pictures are loaded and converted one at a time, when they are asked for."""
 
     def __init__(
-        self, pictures: Sequence[Any] | np.ndarray | torch.Tensor, name: str, fps: float, allows_damage: bool
+        self, pictures: Sequence[Picture] | np.ndarray | torch.Tensor, name: str, fps: float, allows_damage: bool
     ) -> None:
         super().__init__(name, allows_damage)
         self._pictures = pictures
@@ -97,7 +98,7 @@ class PictureFrames(FrameSource):
         raise VideoError.of(self.name, causes[0])
 
 
-def as_frame(picture: Any) -> torch.Tensor:
+def as_frame(picture: Picture) -> torch.Tensor:
     """uint8 RGB (3, height, width), from a picture file, a PIL image, an array or a tensor."""
     if isinstance(picture, str | os.PathLike):
         with Image.open(picture) as opened:
@@ -124,10 +125,10 @@ def _from_array(picture: object) -> torch.Tensor:
     frame = frame.movedim(found[0], 0)[:3].expand(3, -1, -1)
     if frame.dtype == torch.uint8:
         return frame
-    levels = (frame.float() * 255).round() if frame.is_floating_point() else frame.long()
-    if not ((levels >= 0) & (levels <= 255)).all():
+    pixels = (frame.float() * 255).round() if frame.is_floating_point() else frame.long()
+    if not ((pixels >= 0) & (pixels <= 255)).all():
         raise ValueError(
             f"its {frame.dtype} values span {frame.float().min():g} to {frame.float().max():g}; "
             "pass uint8 from 0 to 255, or floats from 0 to 1"
         )
-    return levels.to(torch.uint8)
+    return pixels.to(torch.uint8)

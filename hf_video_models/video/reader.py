@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, Union
 
 import numpy as np
 import torch
@@ -19,10 +19,13 @@ from .container_frames import ContainerFrames
 from .damage import Span, damage_message, joined_spans
 from .encoded_file import EncodedFile
 from .frame_source import FrameSource, Indices, Seconds
-from .picture_frames import PictureFrames, numbered_pictures
+from .picture_frames import Picture, PictureFrames, numbered_pictures
 from .video_error import UnplayableError, VideoError
 
-Video = str | os.PathLike | bytes | IO[bytes] | np.ndarray | torch.Tensor | Sequence[Any] | Mapping[str, Any]
+# A mapping is an item of a `datasets` `Video` column.
+Video = Union[
+    str, os.PathLike, bytes, IO[bytes], np.ndarray, torch.Tensor, Sequence[Picture], Mapping[str, object], "VideoReader"
+]
 FrameNumbers = Sequence[int] | np.ndarray | torch.Tensor
 
 DEFAULT_FPS = 30.0
@@ -38,6 +41,11 @@ class VideoReader:
         fps: the frame rate of a source that states none.
         allow_damage: read a damaged or truncated video as a player would, and list the times in `damage`.
             By default damage raises `VideoError`.
+
+    Example:
+        >>> with VideoReader("clip.mp4") as reader:
+        ...     reader.frames_at([10, 0]).shape, reader.duration_seconds
+        (torch.Size([2, 3, 48, 64]), 2.0)
     """
 
     def __init__(self, source: Video, *, fps: float = DEFAULT_FPS, allow_damage: bool = False) -> None:
@@ -60,6 +68,11 @@ class VideoReader:
     def damage(self) -> list[Span]:
         """The (start, end) seconds found damaged so far. Some damage shows only in the frames that are read."""
         return joined_spans(self._source.damage.copy())
+
+    def report_damage(self) -> None:
+        """Name the damaged times, if there are any, on standard error."""
+        if self.damage:
+            logger.warning(damage_message(self.name, self.damage))
 
     def __len__(self) -> int:
         return len(self._source.timestamps)
@@ -147,18 +160,17 @@ class VideoReader:
 
 
 @contextmanager
-def opened(video: Video | VideoReader, fps: float | None = None) -> Iterator[VideoReader]:
+def opened(video: Video, fps: float | None = None) -> Iterator[VideoReader]:
     """A reader that allows damage, and reports it at the end of the block. The caller's own reader stays as it is."""
     if isinstance(video, VideoReader):
         yield video
         return
     with VideoReader(video, fps=DEFAULT_FPS if fps is None else fps, allow_damage=True) as reader:
         yield reader
-    if reader.damage:
-        logger.warning(damage_message(reader.name, reader.damage))
+    reader.report_damage()
 
 
-def named_source(video: Any) -> tuple[str, Any]:
+def named_source(video: object) -> tuple[str, Any]:
     """The name for messages, and the video without what `datasets` wraps around it. A local path becomes a `Path`."""
     source, name = getattr(video, "_hf_encoded", video), None  # a decoder made by `datasets` remembers its file
     if isinstance(source, Mapping) and source.keys() & {"path", "bytes"}:
@@ -175,7 +187,7 @@ def named_source(video: Any) -> tuple[str, Any]:
     return without_secrets(name) if is_url(name) else name, source
 
 
-def _open(video: Any, fps: float, allows_damage: bool) -> FrameSource:
+def _open(video: Video, fps: float, allows_damage: bool) -> FrameSource:
     name, source = named_source(video)
     try:
         if isinstance(source, np.ndarray | torch.Tensor) and source.ndim != 4:

@@ -55,17 +55,17 @@ def resize_region(frame: torch.Tensor, corner: Size, extent: Size, size: Size) -
         start, end = _column_pairs(frame, rows[tap], *columns)
         return ((start * left_weight + end * right_weight) >> 4) * row_weights[tap, :, None] >> 16
 
-    levels = (weighted_rows(0) + weighted_rows(1) + 2) >> 2
-    return _as_frame(levels), torch.from_numpy(is_real_row[:, None] & is_real_column)
+    pixels = (weighted_rows(0) + weighted_rows(1) + 2) >> 2
+    return _as_frame(pixels), torch.from_numpy(is_real_row[:, None] & is_real_column)
 
 
 def _taps(limit: int, start: int, length: int, new_length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Along one axis: both source pixels (2, new length), their integer weights, and where both are inside."""
     before, after, fraction = _neighbours(length, new_length)
-    places, shares = np.stack([before, after]) + start, np.stack([1 - fraction, fraction])
-    is_inside = (places >= 0) & (places < limit)
-    weights = np.rint(shares * _OPENCV_ONE).astype(np.int32) * is_inside
-    return places.clip(0, limit - 1), weights, (is_inside | (shares == 0)).all(axis=0)
+    positions, shares = np.stack([before, after]) + start, np.stack([1 - fraction, fraction])
+    is_inside = (positions >= 0) & (positions < limit)
+    weights = np.where(is_inside, np.rint(shares * _OPENCV_ONE), 0).astype(np.int32)
+    return positions.clip(0, limit - 1), weights, (is_inside | (shares == 0)).all(axis=0)
 
 
 @lru_cache(maxsize=64)
@@ -83,5 +83,5 @@ def _column_pairs(frame: torch.Tensor, rows: np.ndarray, left: np.ndarray, right
     return [picked.take((3 * columns[:, None] + np.arange(3)).ravel(), axis=1) for columns in (left, right)]
 
 
-def _as_frame(levels: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(levels.astype(np.uint8)).unflatten(1, (-1, 3)).permute(2, 0, 1)
+def _as_frame(pixels: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(pixels.astype(np.uint8)).unflatten(1, (-1, 3)).permute(2, 0, 1)

@@ -14,7 +14,7 @@ from .picture_frames import numbered_pictures
 from .reader import Video, VideoReader, named_source, opened
 
 
-def video_fingerprint(video: Video | VideoReader) -> str:
+def video_fingerprint(video: Video) -> str:
     """The same for a file, its copies, its bytes and its URL. A video that cannot be read has only its name's."""
     name, source = named_source(video)
     try:

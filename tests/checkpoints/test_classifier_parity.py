@@ -7,9 +7,7 @@ import torch
 from transformers import AutoModelForVideoClassification, AutoVideoProcessor
 
 from hf_video_models import convert_checkpoint
-from tests.support.shared import assert_near, case_inputs, case_names, load_case, needs_shared, write_case
-
-pytestmark = needs_shared
+from tests.support.parity import assert_near, case_inputs, case_names, load_case, write_case
 
 POOLINGS = {"gap": "mean", "gmp": "max", "gsp": "sum", "0": "first"}
 

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from hf_video_models import CheckpointError, convert_checkpoint, load_model
 from hf_video_models.checkpoints.files import read_checkpoint
 from tests.support.checkpoints import official_swin
-from tests.support.shared import load_case, needs_shared, write_case
+from tests.support.parity import load_case, write_case
 
 
 class Payload:
@@ -132,7 +132,6 @@ def test_flax_files(wrapper):
     }
 
 
-@needs_shared
 def test_the_authors_preprocessing_comes_along():
     case = load_case("timesformer_tiny_divided")
     case["checkpoint"]["extras"]["cfg"] = case["checkpoint"]["extras"]["cfg"].replace("kinetics", "ssv2")

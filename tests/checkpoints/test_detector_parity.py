@@ -7,9 +7,7 @@ from hf_video_models import convert_checkpoint
 from hf_video_models.models.auto import AutoModelForTemporalActionDetection
 from hf_video_models.models.self_detr.segment_matching import match_segments
 from hf_video_models.models.self_detr.video_processing_self_detr import best_pairs
-from tests.support.shared import assert_near, case_inputs, case_names, load_case, needs_shared, write_case
-
-pytestmark = needs_shared
+from tests.support.parity import assert_near, case_inputs, case_names, load_case, write_case
 
 TERMS = {"ce": "class", "segments": "l1", "iou": "iou", "KK": "encoder_feedback", "QQ": "decoder_feedback"}
 PARAMETERS = {"input_proj.0.0.weight": "projection.weight", "refpoint_embed.weight": "anchor_logits.weight"}

@@ -6,9 +6,8 @@ from transformers import pipeline
 
 from hf_video_models import convert_checkpoint
 from hf_video_models.models.auto import AutoModelForObjectTracking
-from tests.support.shared import SHARED, assert_near, case_inputs, load_case, needs_shared, write_case
-
-pytestmark = needs_shared
+from tests.support.parity import assert_near, case_inputs, load_case, write_case
+from tests.support.shared import SHARED, needs_shared
 
 
 def masks(case, inputs):
@@ -33,6 +32,7 @@ def test_network_equals_the_authors(name, tmp_path):
     assert_near(output.corner_logits[:, 1], expected["bottom_right_logits"], 1e-3)
 
 
+@needs_shared
 def test_the_pipelines_loop_equals_the_authors(tmp_path):
     case = load_case("cswintt_track")
     weights = write_case(load_case("cswintt_shallow"), tmp_path / "file")

@@ -13,9 +13,9 @@ from hf_video_models import VideoReader, extras
 from hf_video_models.checkpoints.labels import label_settings
 from hf_video_models.checkpoints.model_card import save_model_folder
 from hf_video_models.files.outputs import output_file
-from hf_video_models.hub import track_files
 from hf_video_models.models.base.clip_processor import ClipProcessor
 from hf_video_models.models.base.feature_files import Features
+from hf_video_models.reports import track_files
 from tests.support.commands import hf_video, python
 from tests.support.tiny import BOX, save_tiny, tiny_model, tiny_processor
 from tests.support.videos import write_sequences

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from hf_video_models.hub import app
+from hf_video_models.app import launching
 from hf_video_models.hub.space import write_space
 from tests.support.commands import hf_video
 
@@ -115,6 +115,6 @@ def test_the_demo_listens_on_loopback_and_limits_uploads(tiny, monkeypatch):
     hf_video("demo", "--model", tiny("mtv"), "--model", tiny("cswintt"), "--model", tiny("self_detr"))
     assert (launched["server_name"], launched["max_file_size"], launched["share"]) == (
         "127.0.0.1",
-        app.MAX_UPLOAD,
+        launching.MAX_UPLOAD,
         False,
     )

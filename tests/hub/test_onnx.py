@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hf_video_models import export_onnx, load_model
-from hf_video_models.hub import onnx_export
+from hf_video_models.export import onnx_export
 from tests.support.commands import hf_video
 from tests.support.shared import ROOT
 from tests.support.tiny import MODEL_TYPES, tiny_model, tiny_processor

@@ -4,7 +4,8 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from hf_video_models import ClassificationAccuracy, TemporalDetectionMAP, TrackingSuccess, load_video_dataset
-from tests.support.shared import SHARED, load_case, needs_shared
+from tests.support.parity import load_case
+from tests.support.shared import SHARED, needs_shared
 
 
 def test_classification():
@@ -64,7 +65,6 @@ def segments(items):
     return [{"start": item["segment"][0], "end": item["segment"][1], **item} for item in items]
 
 
-@needs_shared
 @pytest.mark.parametrize("benchmark", ["thumos14", "activitynet"])
 def test_detection_equals_the_reference(benchmark):
     case = load_case("detection_map")

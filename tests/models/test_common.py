@@ -12,7 +12,7 @@ from hf_video_models.models.base import precision
 from hf_video_models.models.layers.int8_linear import Int8Linear
 from hf_video_models.models.layers.layers import Mlp, drop_path
 from hf_video_models.models.layers.linear import Linear, linear
-from hf_video_models.models.layers.token_merging import merge_places
+from hf_video_models.models.layers.token_merging import merge_tokens
 from tests.support.tiny import tiny_inputs, tiny_labels, tiny_model
 
 
@@ -132,7 +132,7 @@ def test_a_slower_precision_says_so(monkeypatch):
 
 def test_merging_keeps_the_weighted_sum():
     tokens = torch.randn(2, 3, 21, 5)
-    merged, sizes = merge_places(*merge_places(tokens, None, 0.3), 0.5)
+    merged, sizes = merge_tokens(*merge_tokens(tokens, None, 0.3), 0.5)
     assert (merged.shape, sizes.sum(1).tolist()) == ((2, 3, 8, 5), [21, 21])
     torch.testing.assert_close((merged * sizes[:, None, :, None]).sum(2), tokens.sum(2))
 

@@ -12,12 +12,14 @@ from transformers import AutoConfig, AutoModel, AutoVideoProcessor, Trainer, Tra
 
 import hf_video_models
 from hf_video_models.models.auto import TASK_MODELS
+from hf_video_models.models.layers import linear
 from tests.support.commands import WITHOUT_THE_PACKAGE, python
 from tests.support.tiny import (
     BOX,
     CLASSIFIER_TYPES,
     MODEL_TYPES,
     answer,
+    save_tiny,
     tiny_config,
     tiny_inputs,
     tiny_labels,
@@ -25,6 +27,19 @@ from tests.support.tiny import (
 )
 
 every_model = pytest.mark.parametrize("model_type", MODEL_TYPES)
+
+
+@pytest.fixture(params=["plain", "oneDNN"])
+def either_product(request, monkeypatch):
+    """Tiny models do too little work to reach oneDNN by themselves."""
+    if request.param == "oneDNN":
+        if not linear.HAS_ONEDNN:
+            pytest.skip("oneDNN is for x86 processors")
+        monkeypatch.setattr(linear, "_LEAST_WORK", 0)
+        assert linear.suits_onednn(torch.ones(1, 1), torch.ones(1, 1))
+
+
+on_either_product = pytest.mark.usefixtures("either_product")
 
 AUTO_CLASSES = {
     "video-classification": transformers.AutoModelForVideoClassification,
@@ -47,6 +62,7 @@ def test_every_model_is_under_contract():
 
 
 @every_model
+@on_either_product
 def test_save_and_reload(model_type, tiny):
     model, inputs = tiny_model(model_type), tiny_inputs(model_type)
     loaded, report = load(model_type, tiny(model_type), output_loading_info=True)
@@ -137,6 +153,7 @@ def test_missing_weights_are_initialised(model_type, tiny, tmp_path):
 
 
 @every_model
+@on_either_product
 def test_eager_equals_sdpa_and_maps_are_returned(model_type, tiny):
     inputs, fused = tiny_inputs(model_type), load(model_type, tiny(model_type))
     eager = load(model_type, tiny(model_type), attn_implementation="eager")
@@ -154,6 +171,7 @@ def test_eager_equals_sdpa_and_maps_are_returned(model_type, tiny):
 
 
 @every_model
+@on_either_product
 def test_batched_equals_single(model_type):
     model, inputs = tiny_model(model_type), tiny_inputs(model_type, 3)
     singles = [answer(model(**{name: value[row : row + 1] for name, value in inputs.items()})) for row in range(3)]
@@ -162,6 +180,7 @@ def test_batched_equals_single(model_type):
 
 @every_model
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@on_either_product
 def test_half_precision_takes_float32_input(model_type, dtype, tiny):
     inputs = tiny_inputs(model_type)
     half = load(model_type, tiny(model_type), dtype=dtype)(**inputs, labels=tiny_labels(model_type))
@@ -170,6 +189,7 @@ def test_half_precision_takes_float32_input(model_type, dtype, tiny):
 
 
 @every_model
+@on_either_product
 def test_mixed_precision_trains(model_type):
     model = tiny_model(model_type).train()
     with torch.autocast("cpu"):
@@ -178,6 +198,7 @@ def test_mixed_precision_trains(model_type):
 
 
 @every_model
+@on_either_product
 def test_device_map_with_offloading(model_type, tiny, tmp_path):
     model, inputs = tiny_model(model_type), tiny_inputs(model_type)
     places = {name: "disk" if name == model.base_model_prefix else "cpu" for name, _ in model.named_children()}
@@ -188,6 +209,7 @@ def test_device_map_with_offloading(model_type, tiny, tmp_path):
 
 
 @every_model
+@on_either_product
 def test_checkpointing_keeps_gradients_and_every_weight_gets_one(model_type):
     inputs, gradients = tiny_inputs(model_type) | {"labels": tiny_labels(model_type)}, []
     for is_on in (False, True):
@@ -204,6 +226,7 @@ def test_checkpointing_keeps_gradients_and_every_weight_gets_one(model_type):
 
 
 @every_model
+@on_either_product
 def test_inference_leaves_nothing_stale(model_type):
     model, inputs = tiny_model(model_type), tiny_inputs(model_type)
     with torch.inference_mode():
@@ -218,6 +241,7 @@ def test_inference_leaves_nothing_stale(model_type):
 
 
 @every_model
+@on_either_product
 def test_compiles_without_graph_breaks(model_type):
     model, inputs = tiny_model(model_type), tiny_inputs(model_type)
     with torch.no_grad():
@@ -251,6 +275,7 @@ def plain_trainer(model_type, folder, **arguments):
 
 
 @every_model
+@on_either_product
 def test_gradient_accumulation_equals_a_large_batch(model_type, tmp_path):
     trainers = [
         plain_trainer(
@@ -264,6 +289,7 @@ def test_gradient_accumulation_equals_a_large_batch(model_type, tmp_path):
 
 
 @every_model
+@on_either_product
 def test_a_plain_trainer_resumes(model_type, tmp_path):
     whole, resumed = (
         plain_trainer(model_type, tmp_path, max_steps=3, save_steps=2, per_device_train_batch_size=2) for _ in range(2)
@@ -275,6 +301,7 @@ def test_a_plain_trainer_resumes(model_type, tmp_path):
 
 @pytest.mark.parametrize("model_type", CLASSIFIER_TYPES)
 @pytest.mark.parametrize("protocol", ["single", "paper"])
+@on_either_product
 def test_the_stock_pipeline_batches(model_type, protocol, tiny, clips):
     processor = AutoVideoProcessor.from_pretrained(tiny(model_type), protocol=protocol)
     classify = pipeline("video-classification", model=tiny(model_type), video_processor=processor)
@@ -289,3 +316,55 @@ def test_the_stock_pipeline_batches(model_type, protocol, tiny, clips):
 def test_stock_models_are_left_alone(tiny):
     assert AutoConfig.for_model("timesformer").__class__ is transformers.TimesformerConfig
     assert type(pipeline("video-classification", model=tiny("mtv"))) is transformers.VideoClassificationPipeline
+
+
+@every_model
+def test_both_products_give_one_answer_and_one_gradient(model_type, monkeypatch):
+    inputs, results = tiny_inputs(model_type) | {"labels": tiny_labels(model_type)}, []
+    for least_work in (2**62, 0):
+        monkeypatch.setattr(linear, "_LEAST_WORK", least_work)
+        model = tiny_model(model_type)
+        model(**inputs).loss.backward()
+        with torch.no_grad():
+            results.append([answer(model(**inputs)), *(one.grad for one in model.parameters() if one.grad is not None)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+@every_model
+def test_a_folder_holds_only_its_own_models_code_under_one_prefix(model_type, tiny):
+    names = [path.stem for path in Path(tiny(model_type)).glob("*.py")]
+    config = AutoConfig.from_pretrained(tiny(model_type))
+    carried = {config.backbone_config.model_type} if model_type == "self_detr" else set()
+    assert all(name.startswith("hfvm_") for name in names)
+    assert {name.partition("_modeling_")[2].replace("timesformer", "time_sformer") for name in names} == {
+        "",
+        model_type,
+        *carried,
+    }
+
+
+def test_checkpoints_get_no_code_and_a_new_model_takes_the_old_ones_away(tiny, tmp_path):
+    plain_trainer("mtv", tmp_path, max_steps=1).train()
+    assert not list(tmp_path.glob("checkpoint-1/*.py"))
+    assert AutoModel.from_pretrained(tmp_path / "checkpoint-1").config.model_type == "mtv"
+    shutil.copytree(tiny("mtv"), "model")
+    Path("model/layers.py").write_text("# mine")
+    save_tiny("video_swin", "model")
+    assert {path.name for path in Path("model").glob("*.py")} == {
+        "layers.py",
+        *(path.name for path in Path(tiny("video_swin")).glob("*.py")),
+    }
+
+
+@pytest.mark.parametrize("task", ["video-timeline", "video-feature-extraction", "temporal-action-detection"])
+def test_pipelines_use_their_batch_size(task, tiny, video):
+    run, sizes = pipeline(task, model=tiny("self_detr" if "detection" in task else "mtv"), batch_size=3), []
+    run.model.encoder_module().register_forward_pre_hook(lambda module, inputs: sizes.append(len(inputs[0])))
+    run(video, step_seconds=0.25)
+    run(video, step_seconds=0.25, batch_size=5)
+    assert sizes == [3, 3, 2, 5, 3]
+    assert "batch_size" in run.__doc__
+    with pytest.raises(ValueError, match="num_workers has no effect"):
+        run(video, num_workers=2)
+    with pytest.raises(ValueError, match="batch_size has no effect"):
+        pipeline("object-tracking", model=tiny("cswintt"), batch_size=2)

@@ -13,10 +13,11 @@ from hf_video_models import (
     attention_diversity,
 )
 from hf_video_models.models.base.feature_files import Features
+from hf_video_models.models.layers import overlap
 from hf_video_models.models.self_detr.feature_windows import FeatureTrack
 from hf_video_models.models.self_detr.modeling_self_detr import DetectorOutput
 from hf_video_models.models.self_detr.self_feedback import feedback_losses
-from hf_video_models.models.self_detr.window_merging import interval_iou, suppress
+from hf_video_models.models.self_detr.window_merging import suppress
 from tests.support.tiny import tiny_config, tiny_inputs, tiny_labels, tiny_model, tiny_processor
 
 
@@ -123,7 +124,7 @@ def test_suppression_equals_the_plain_algorithm(soft):
     while len(rest):
         expected.append(rest[rest[:, 3].argmax()].copy())
         rest = np.delete(rest, rest[:, 3].argmax(), axis=0)
-        iou = interval_iou(rest, expected[-1]) * (rest[:, 2] == expected[-1][2])
+        iou = overlap.iou(rest[:, :2], expected[-1][:2]) * (rest[:, 2] == expected[-1][2])
         rest[:, 3] *= np.where(iou > 0.4, np.exp(-(iou**2) / 0.5), 1)
         rest = rest if soft else rest[iou <= 0.4]
     np.testing.assert_allclose(sorted(suppress(table, 0.4, soft=soft).tolist()), sorted(np.array(expected).tolist()))

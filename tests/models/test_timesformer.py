@@ -81,7 +81,7 @@ def test_a_layer_equals_dense_attention_under_a_mask(scheme, order, shape):
     )
     expected = tokens + layer.mlp(layer.mlp_norm(tokens))
 
-    found = layer(class_token[None], grid[None], None, recorder=Recorder(model.config, None, None), class_only=False)
+    found = layer(class_token[None], grid[None], recorder=Recorder(model.config, None, None))
     torch.testing.assert_close(torch.cat([found[0][0], found[1].flatten(0, 3)]), expected)
 
 

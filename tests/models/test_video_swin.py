@@ -7,7 +7,7 @@ from transformers import AutoBackbone, AutoModelForVideoClassification
 
 from hf_video_models import VideoSwinBackbone, VideoSwinConfig, VideoSwinForVideoClassification, convert_checkpoint
 from hf_video_models.models.base.encoder_output import Recorder
-from hf_video_models.models.video_swin import modeling_video_swin
+from hf_video_models.models.video_swin import modeling_video_swin, swin_windows
 from hf_video_models.models.video_swin.swin_windows import merge_windows, split_windows, window_layout
 from tests.support.tiny import tiny_config, tiny_model
 
@@ -34,7 +34,7 @@ def test_parameter_counts(changes, count):
 
 @pytest.mark.parametrize("window", [[4, 3, 3], [8, 7, 7], [2, 4, 4]])
 def test_equals_torchvision_on_random_shapes(window, monkeypatch):
-    monkeypatch.setattr(modeling_video_swin, "CPU_CHUNK_ELEMENTS", 20_000)
+    monkeypatch.setattr(swin_windows, "CPU_CHUNK_ELEMENTS", 20_000)
     theirs = SwinTransformer3d(
         [2, 4, 4], 8, [2, 2, 2], [1, 2, 4], window, stochastic_depth_prob=0, num_classes=5
     ).eval()

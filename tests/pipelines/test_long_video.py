@@ -10,8 +10,8 @@ import torch
 from transformers import pipeline
 
 from hf_video_models import VideoReader
+from hf_video_models.models.base import feature_extraction
 from hf_video_models.models.base.feature_files import as_features
-from hf_video_models.pipelines import feature_store
 from hf_video_models.video.display import Display
 from tests.support.commands import hf_video
 from tests.support.tiny import CLASSIFIER_TYPES, save_tiny
@@ -73,7 +73,7 @@ def test_embed_resumes_within_a_video(tiny, video, monkeypatch):
     command, done, encode = (
         ("embed", video, "--model", tiny("mtv"), "--step", "0.2", "--output"),
         [],
-        feature_store.encode_windows,
+        feature_extraction.encode_windows,
     )
 
     def interrupted(encoder, windows):
@@ -85,8 +85,8 @@ def test_embed_resumes_within_a_video(tiny, video, monkeypatch):
             yield item
 
     hf_video(*command, "whole")
-    monkeypatch.setattr(feature_store, "encode_windows", interrupted)
-    monkeypatch.setattr(feature_store, "SAVE_INTERVAL_SECONDS", 0)
+    monkeypatch.setattr(feature_extraction, "encode_windows", interrupted)
+    monkeypatch.setattr(feature_extraction, "SAVE_INTERVAL_SECONDS", 0)
     hf_video(*command, "resumed", status=130)
     assert not Path("resumed/video.safetensors").exists()
     for _ in range(2):

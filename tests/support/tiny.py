@@ -2,7 +2,6 @@
 
 import torch
 
-from hf_video_models.checkpoints.assembly import shared_settings
 from hf_video_models.checkpoints.labels import label_settings
 from hf_video_models.checkpoints.model_card import save_model_folder
 from hf_video_models.models.auto import TASK_MODELS
@@ -73,7 +72,7 @@ def tiny_model(model_type, **settings):
 def tiny_processor(model, **settings):
     own = {"cswintt": {}, "self_detr": {"frame_stride": 2, "step_seconds": 0.16, "window_steps": 16, "threshold": 0.0}}
     return model.video_processor_class(
-        **shared_settings(model.config) | own.get(model.config.model_type, {"frame_stride": 2}) | settings
+        **model.config.processor_settings() | own.get(model.config.model_type, {"frame_stride": 2}) | settings
     )
 
 

@@ -13,17 +13,19 @@ from hf_video_models import (
     VideoTrainer,
     add_features,
     evaluate_model,
+    from_image_model,
     load_model,
     load_video_dataset,
     recipe_for,
 )
 from hf_video_models.checkpoints.labels import label_settings
+from hf_video_models.models.base import feature_extraction
 from hf_video_models.models.cswintt.video_processing_cswintt import CSWinTTVideoProcessor
-from hf_video_models.pipelines import feature_store
-from hf_video_models.training.recipes import RECIPES
+from hf_video_models.tasks.task import TASKS
 from tests.support.commands import hf_video
+from tests.support.image_models import save_image_model
 from tests.support.tiny import CLASSIFIER_TYPES, MODEL_TYPES, data_for, tiny_model, tiny_processor
-from tests.support.videos import moving_square, numbered_frames, write_untrimmed
+from tests.support.videos import moving_square, numbered_frames, write_distinct, write_untrimmed
 
 TASK_TYPES = {
     "video-classification": "video_swin",
@@ -66,7 +68,7 @@ def test_each_way_of_fine_tuning_learns(model_type, way, tiny, clips):
     assert str(clips) not in Path("model/README.md").read_text() + Path("model/config.json").read_text()
 
 
-@pytest.mark.parametrize(("task", "name"), [(task, name) for task in RECIPES for name in RECIPES[task]])
+@pytest.mark.parametrize(("task", "name"), [(task, name) for task in TASKS for name in TASKS[task].recipes])
 def test_each_recipe_takes_a_step(task, name, clips, tmp_path):
     model = tiny_model(TASK_TYPES[task])
     data = load_video_dataset(data_for(TASK_TYPES[task], clips, tmp_path / "data"))["train"]
@@ -74,7 +76,7 @@ def test_each_recipe_takes_a_step(task, name, clips, tmp_path):
         model, data, name, max_steps=1, gradient_accumulation_steps=1, per_device_train_batch_size=2, save_strategy="no"
     )
     assert 0 < trainer.train().training_loss < 1000
-    if trainer.recipe.drop_path_rate:
+    if getattr(trainer.recipe, "drop_path_rate", None):
         assert model.base_model.stages[-1].layers[-1].drop_rate == pytest.approx(trainer.recipe.drop_path_rate)
 
 
@@ -201,9 +203,9 @@ def test_the_second_stage_changes_only_the_confidence_head(tiny, clips, tmp_path
 
 
 def test_a_detector_learns_from_raw_video_and_notices_a_stale_cache(tiny, monkeypatch):
-    actions, extracted, windows = write_untrimmed(Path("data")), [], feature_store.file_windows
+    actions, extracted, windows = write_untrimmed(Path("data")), [], feature_extraction.file_windows
     monkeypatch.setattr(
-        feature_store,
+        feature_extraction,
         "file_windows",
         lambda reader, *args, **kwargs: extracted.append(reader.name) or windows(reader, *args, **kwargs),
     )
@@ -217,7 +219,8 @@ def test_a_detector_learns_from_raw_video_and_notices_a_stale_cache(tiny, monkey
         ]
         > 0.8
     )
-    shutil.copy("data/long0.mp4", "data/long1.mp4")
+    del extracted[3:]  # evaluation reads the videos itself
+    write_distinct("data/long1.mp4", count=100)
     hf_video("train", tiny("self_detr"), actions, "model", "--overwrite", max_steps=1, **settings)
     hf_video("train", tiny("self_detr"), actions, "model", "--overwrite", max_steps=1, step_seconds=0.2, **settings)
     assert [Path(name).stem[-1] for name in extracted] == list("0121012")
@@ -227,7 +230,7 @@ def test_the_best_checkpoint_is_saved_and_never_overwritten_unasked(tiny, clips)
     shutil.copytree(clips, "data")
     for old, new in (("red", "x"), ("blue", "red"), ("x", "blue")):  # so that training makes validation worse
         Path("data/validation", old).rename(Path("data/validation", new))
-    hf_video("train", tiny("video_swin"), "data", "model", num_train_epochs=4, learning_rate=0.01)
+    hf_video("train", tiny("video_swin"), "data", "model", num_train_epochs=8, learning_rate=0.01)
     best = json.loads(Path("model/checkpoint-8/trainer_state.json").read_text())["best_model_checkpoint"]
     assert not changed(best, "model")
     assert changed("model/checkpoint-8", "model")
@@ -265,3 +268,30 @@ def test_labels_are_matched_by_name(clips):
     assert len(scores[0]["worst_mistakes"]) == round(5 * (1 - scores[0]["accuracy"]))
     with pytest.raises(ValueError, match="does not know the labels red"):
         evaluate_model(tiny_model("video_swin", **label_settings(["blue", "rouge"])), tiny_processor(model), data)
+
+
+@pytest.mark.parametrize(
+    ("task", "setting"), [("temporal-action-detection", "mixup"), ("video-classification", "stage")]
+)
+def test_a_recipe_holds_only_its_tasks_settings(task, setting):
+    assert not hasattr(recipe_for(task), setting)
+    with pytest.raises(ValueError, match=f"{setting} has no effect"):
+        recipe_for(task, **{setting: 0.2})
+    with pytest.raises(ValueError, match="not one for"):
+        recipe_for(task, recipe_for("object-tracking"))
+
+
+def test_the_default_recipe_lets_an_image_model_see_the_order_of_frames(clips):
+    save_image_model("vit", "image")
+    model, processor = from_image_model("time_sformer", "image", num_frames=4)
+    data, times = load_video_dataset(clips)["train"], model.base_model.embeddings.times.weight
+    VideoTrainer(model, None, None, data, None, processor, recipe="timesformer")
+    assert not times.any()
+    VideoTrainer(model, None, None, data, None, processor)
+    assert (len(times[0].unique(dim=0)), float(times.detach().mean(1).abs().max())) == (4, pytest.approx(0, abs=1e-6))
+    swin = trainer_for(tiny_model("video_swin"), data)
+    table = swin.model.base_model.stages[0].layers[0].position_bias.weight
+    (rate,) = [
+        group["lr"] for group in swin.create_optimizer().param_groups if any(one is table for one in group["params"])
+    ]
+    assert rate == pytest.approx(0.03)

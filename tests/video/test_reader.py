@@ -15,11 +15,12 @@ from PIL import Image
 from hf_video_models import VideoError, VideoReader
 from hf_video_models.video import frame_index
 from hf_video_models.video.decoder import Decoder
-from tests.support.shared import SHARED, needs_shared, shared_module
+from tests.support.awkward import colour_error, drawn_number
+from tests.support.shared import REFERENCE
 from tests.support.videos import COLOURS, numbered_frames, numbers_of, write_encoded
 
-AWKWARD = SHARED / "data" / "awkward"
-EXPECTED = json.loads((AWKWARD / "expected.json").read_text()) if AWKWARD.is_dir() else {"absent": {}}
+AWKWARD = REFERENCE / "awkward"
+EXPECTED = json.loads((AWKWARD / "expected.json").read_text())
 OPEN_GOP = {"x264-params": "open-gop=1:keyint=12:bframes=3:b-adapt=0:scenecut=0"}
 MPEG = {"g": "12", "bf": "2", "qmax": "3"}
 ENCODINGS = {
@@ -40,10 +41,9 @@ ENCODINGS = {
 }
 
 
-@needs_shared
 @pytest.mark.parametrize("name", EXPECTED)
 def test_awkward_files(name):
-    expected, check = EXPECTED[name], shared_module("data/awkward/check.py")
+    expected = EXPECTED[name]
     if expected.get("error"):
         with pytest.raises(VideoError, match=name):
             VideoReader(AWKWARD / name)
@@ -54,10 +54,9 @@ def test_awkward_files(name):
         if "timestamps" in expected:
             assert reader.timestamps_at(range(len(reader))).tolist() == pytest.approx(expected["timestamps"], abs=1e-3)
         for index in reversed(range(len(reader))):
-            frame = reader.frames_at([index])[0].permute(1, 2, 0).numpy()
-            assert check.frame_number(frame) == expected["first_index"] + index
-            assert check.is_upright(frame)
-            assert check.colour_error(frame, greyscale=expected.get("greyscale", False)) <= 8
+            frame = reader.frames_at([index])[0]
+            assert drawn_number(frame) == expected["first_index"] + index
+            assert colour_error(frame, expected.get("greyscale", False)) <= 8
 
 
 @pytest.mark.parametrize("name", ENCODINGS)

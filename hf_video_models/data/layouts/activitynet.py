@@ -15,9 +15,9 @@ def _recognises(file: AnnotationFile, options: ReadOptions) -> bool:
     return isinstance(file.json, dict) and "database" in _lowered(file.json, str(file.path))
 
 
-def _lowered(record: Any, place: str) -> dict[str, Any]:
+def _lowered(record: object, location: str) -> dict[str, Any]:
     if not isinstance(record, dict):
-        raise DataError(f"{place} should be a JSON object, not {str(record)[:40]!r}.")
+        raise DataError(f"{location} should be a JSON object, not {str(record)[:40]!r}.")
     return {key.strip().lower(): value for key, value in record.items()}
 
 
@@ -27,26 +27,26 @@ def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
         raise DataError(f'The "database" of {file.path} should be a JSON object, with an entry for each video.')
     feature_rates = _tadtr_feature_rates(file.path)
     for name, content in database.items():
-        place = f"{file.path}, video {name}"
-        record = _lowered(content, place)
-        split = required_split(record["subset"], place) if record.get("subset") else split_in_name(file.path.stem)
+        location = f"{file.path}, video {name}"
+        record = _lowered(content, location)
+        split = required_split(record["subset"], location) if record.get("subset") else split_in_name(file.path.stem)
         annotations = record.get("annotations", [] if split == "test" else None)
         if not isinstance(annotations, list):
-            raise DataError(f'{place} has no "annotations" list. Write [] for a video without actions.')
-        video, facts = options.finder.find(name), _facts(record, feature_rates.get(name), place)
-        for annotation in (_lowered(item, f"An annotation of {place}") for item in annotations):
+            raise DataError(f'{location} has no "annotations" list. Write [] for a video without actions.')
+        video, facts = options.finder.find(name), _facts(record, feature_rates.get(name), location)
+        for annotation in (_lowered(item, f"An annotation of {location}") for item in annotations):
             segment, label = annotation.get("segment"), annotation.get("label", annotation.get("label_id"))
             if not isinstance(segment, list) or len(segment) != 2 or label in (None, ""):
-                raise DataError(f'{place}: each annotation needs a "label" and a "segment" [start, end].')
-            start, end = (parse_seconds(time, place) for time in segment)
-            yield Annotation(place, name, video, [str(label).strip()], start, end, split, facts=facts)
+                raise DataError(f'{location}: each annotation needs a "label" and a "segment" [start, end].')
+            start, end = (parse_seconds(time, location) for time in segment)
+            yield Annotation(location, name, video, [str(label).strip()], start, end, split, facts=facts)
         if not annotations:
-            yield Annotation(place, name, video, None, split=split, facts=facts)
+            yield Annotation(location, name, video, None, split=split, facts=facts)
 
 
-def _facts(record: dict[str, Any], feature_rate: float | None, place: str) -> VideoFacts:
+def _facts(record: dict[str, Any], feature_rate: float | None, location: str) -> VideoFacts:
     duration, fps, frames = (
-        parse_seconds(record[key], f"{place}, {key}") if record.get(key) else None
+        parse_seconds(record[key], f"{location}, {key}") if record.get(key) else None
         for key in ("duration", "fps", "frame")
     )
     return VideoFacts(

@@ -21,7 +21,7 @@ _NO_TIERS = ("file", "filename", "filepath", "participant", "tier", "annotator",
 
 
 class _Entry(NamedTuple):
-    place: str
+    location: str
     tier: str
     value: str
     start: float
@@ -49,7 +49,7 @@ def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
     elif len(tiers) > 1:
         logger.warning(f"Labels come from the tiers {', '.join(tiers)}. To take one, pass --columns label=TIER.")
     if any(entry.document for entry in entries) and (odd := [entry for entry in entries if not entry.document]):
-        raise DataError(f"{odd[0].place} names no ELAN document, but other rows do.")
+        raise DataError(f"{odd[0].location} names no ELAN document, but other rows do.")
     # The export names its video only if asked to. Otherwise the video has the name of the ELAN document.
     linked = [
         match for match in _LINKED_MEDIA.findall(file.text if file.is_plain_text else "") if has_video_suffix(match[0])
@@ -58,7 +58,7 @@ def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
         name, offset = linked[0] if linked else (PureWindowsPath(entry.document or file.path.name).stem, 0)
         start, end = (seconds + int(offset) / 1000 for seconds in (entry.start, entry.end))
         name = unquote(name) if linked else name
-        yield Annotation(entry.place, name, options.finder.find(name), [entry.value or entry.tier], start, end)
+        yield Annotation(entry.location, name, options.finder.find(name), [entry.value or entry.tier], start, end)
 
 
 def _lines(file: AnnotationFile) -> Iterator[Line]:
@@ -68,7 +68,7 @@ def _lines(file: AnnotationFile) -> Iterator[Line]:
 def _without_a_header(file: AnnotationFile) -> Iterator[_Entry]:
     for line in _lines(file):
         if (entry := _entry(line)) is None:
-            raise DataError(f"{line.place}: expected a tier, a begin time, an end time and an annotation.")
+            raise DataError(f"{line.location}: expected a tier, a begin time, an end time and an annotation.")
         yield entry
 
 
@@ -82,9 +82,9 @@ def _entry(line: Line) -> _Entry | None:
     if len(times) < 2 or not all(map(is_time, times)) or has_video_suffix(tier):
         return None
     # Whole numbers are milliseconds.
-    seconds = [int(text) / 1000 if text.isdecimal() else parse_seconds(text, line.place, True) for text in times]
+    seconds = [int(text) / 1000 if text.isdecimal() else parse_seconds(text, line.location, True) for text in times]
     end = next((time for time in seconds if abs(time - seconds[0]) > 2e-3), seconds[0])
-    return _Entry(line.place, tier, cells[-1], seconds[0], end, documents[0] if documents else "")
+    return _Entry(line.location, tier, cells[-1], seconds[0], end, documents[0] if documents else "")
 
 
 def _under_a_header(file: AnnotationFile) -> Iterator[_Entry]:
@@ -95,7 +95,7 @@ def _under_a_header(file: AnnotationFile) -> Iterator[_Entry]:
         columns = table.column("Tier"), table.column(name), begins, ends, table.column("File", "File name", "File path")
         for row, tier, value, start, end, document in zip(table.rows, *columns, strict=True):
             if value or tier:
-                yield _Entry(row.place, tier or name, value, start, end, document)
+                yield _Entry(row.location, tier or name, value, start, end, document)
 
 
 def _times(file: AnnotationFile, side: str) -> list[float]:
@@ -103,7 +103,7 @@ def _times(file: AnnotationFile, side: str) -> list[float]:
     for form, unit in (("ss.msec", 1), ("hh:mm:ss.ms", 1), ("msec", 1000)):
         if table.has(name := f"{side} - {form}"):
             cells = zip(table.rows, table.column(name), strict=True)
-            return [parse_seconds(text, row.place, True) / unit for row, text in cells]
+            return [parse_seconds(text, row.location, True) / unit for row, text in cells]
     raise DataError(f"{file.path} has no {side} in seconds. Export it from ELAN as ss.msec.")
 
 

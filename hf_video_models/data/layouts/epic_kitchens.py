@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..annotations import DETECTION, Annotation, Layout, ReadOptions
+from ..annotations import Annotation, Layout, ReadOptions
 from ..columns import is_role_name
 from ..tables import AnnotationFile
 from .plain_table import read_tables
@@ -49,6 +49,6 @@ def _class_names(file: AnnotationFile, kind: str) -> list[str]:
 LAYOUT = Layout(
     lambda file, options: file.has_columns(*_COLUMNS.values(), "verb_class", "noun_class"),
     _read,
-    lambda file, options: options.task == DETECTION,
+    lambda file, options: options.wants_actions is True,
     is_published=True,
 )

@@ -20,12 +20,12 @@ def _recognises(file: AnnotationFile, options: ReadOptions) -> bool:
 def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
     label = FILE_NAME.sub(r"\1", file.path.name)
     for number, line in enumerate(map(str.strip, file.text.split("\n")), 1):
-        place, match = f"{file.path}, line {number}", _LINE.fullmatch(line)
+        location, match = f"{file.path}, line {number}", _LINE.fullmatch(line)
         if line and not match:
-            raise DataError(f"{place}: expected a video's name and 0, 1 or 2, got {line[:80]!r}.")
+            raise DataError(f"{location}: expected a video's name and 0, 1 or 2, got {line[:80]!r}.")
         if match and match[2] in _SIDES:
             video = options.finder.find(f"{label}/{match[1]}")
-            yield Annotation(place, match[1], video, [label], split=_SIDES[match[2]])
+            yield Annotation(location, match[1], video, [label], split=_SIDES[match[2]])
 
 
 LAYOUT = Layout(_recognises, _read, is_published=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..annotations import DETECTION, Annotation, Layout, ReadOptions
+from ..annotations import Annotation, Layout, ReadOptions
 from ..numbers import parse_number
 from ..tables import AnnotationFile
 from ..text_files import DataError
@@ -35,21 +35,21 @@ def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
         done = [(task, results) for task in _tasks(file) if (results := _results(task, file)) is not None]
         kinds, control = _wanted([result for _, results in done for result in results], file, options)
         for task, results in done:
-            place, name = _place(task, file), _video(task, file, options)
-            whole = Annotation(place, name, options.finder.find(name), None)
+            location, name = _location(task, file), _video(task, file, options)
+            whole = Annotation(location, name, options.finder.find(name), None)
             chosen = [one for one in results if one["type"] in kinds and control in (None, one["from_name"])]
             for result in chosen:
                 for start, end in _spans(result["value"], task, whole, options):
                     yield Annotation(
-                        place, name, whole.video, list(map(str, result["value"][result["type"]])), start, end
+                        location, name, whole.video, list(map(str, result["value"][result["type"]])), start, end
                     )
-            if not chosen and options.task == DETECTION:
+            if not chosen and options.wants_actions:
                 yield whole
     except (KeyError, TypeError, AttributeError) as error:
         raise DataError(f"{file.path} is not a whole Label Studio export: {error!r}.") from error
 
 
-def _place(task: Json, file: AnnotationFile) -> str:
+def _location(task: Json, file: AnnotationFile) -> str:
     return f"{file.path}, task {task.get('id', '')}".strip()
 
 
@@ -60,7 +60,7 @@ def _results(task: Json, file: AnnotationFile) -> list[Json] | None:
     answers = {str(sorted(str(result.get("value")) for result in one["result"])) for one in done}
     if len(answers) > 1:
         raise DataError(
-            f"{_place(task, file)} has annotations that differ. Mark one as ground truth, or delete the rest."
+            f"{_location(task, file)} has annotations that differ. Mark one as ground truth, or delete the rest."
         )
     return done[0]["result"] if done else None
 
@@ -72,7 +72,7 @@ def _wanted(results: list[Json], file: AnnotationFile, options: ReadOptions) -> 
             raise DataError(f"{file.path} has no {control!r}, only {', '.join(sorted(map(str, controls)))}.")
         return ("choices", *_TIMED), control
     questions = sorted({result["from_name"] for result in results if result["type"] == "choices"})
-    if options.task == DETECTION or not questions:
+    if options.wants_actions or not questions:
         return _TIMED, None
     if len(questions) > 1:
         raise DataError(
@@ -86,7 +86,7 @@ def _video(task: Json, file: AnnotationFile, options: ReadOptions) -> str:
     keys = [key for key, value in data.items() if has_video_suffix(str(value).rpartition("?d=")[2].partition("?")[0])]
     key = options.columns.get("video") or ("video" if "video" in data else keys[0] if len(keys) == 1 else None)
     if key not in data:
-        raise DataError(f"{_place(task, file)} has {', '.join(data)}. Name its video with --columns video=NAME.")
+        raise DataError(f"{_location(task, file)} has {', '.join(data)}. Name its video with --columns video=NAME.")
     return str(data[key])
 
 
@@ -97,12 +97,12 @@ def _spans(value: Json, task: Json, row: Annotation, options: ReadOptions) -> li
     project = task.get("project")
     config = project.get("label_config", "") if isinstance(project, dict) else ""
     if stated := re.search(r"framerate=\"([^\"]+)\"", config, re.IGNORECASE):
-        fps = parse_number(str(task["data"].get(stated[1].lstrip("$"), stated[1])), f"{row.place}, frame rate")
+        fps = parse_number(str(task["data"].get(stated[1].lstrip("$"), stated[1])), f"{row.location}, frame rate")
     else:
-        fps = options.frame_rate(row.name, row.place)
+        fps = options.frame_rate(row.name, row.location)
     if fps <= 0:
-        raise DataError(f"{row.place}: the frame rate is {fps:g}.")
-    frames = ([parse_number(str(span[side]), row.place) for side in ("start", "end")] for span in value["ranges"])
+        raise DataError(f"{row.location}: the frame rate is {fps:g}.")
+    frames = ([parse_number(str(span[side]), row.location) for side in ("start", "end")] for span in value["ranges"])
     return [(max(first - 1, 0) / fps, last / fps) for first, last in frames]
 
 

@@ -21,24 +21,24 @@ def read_list(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation
         raise DataError(f"{file.path} has no header for --columns to name. Add one, such as video,label.")
     finder, has_begun = options.finder, False
     for number, text in enumerate(file.text.split("\n"), 1):
-        line, place = text.strip().strip(_SEPARATORS).strip(), f"{file.path}, line {number}"
+        line, location = text.strip().strip(_SEPARATORS).strip(), f"{file.path}, line {number}"
         if not line or line.startswith("#"):
             continue
         if match := _FILE_LINE.fullmatch(line):
-            labels = _labels(match[3] or "", (match[2] or "").strip(" "), place)
+            labels = _labels(match[3] or "", (match[2] or "").strip(" "), location)
         elif match := _folder_line(line, finder):
             labels = re.findall(r"[0-9]+", match[2])
             if len(labels) > 1 and Path(finder.find(match[1]) or "").is_dir():
                 labels = labels[1:]
         elif has_begun or re.search(r"[/\\]\S.*\s[0-9]+$", line):
-            raise DataError(f"{place}: expected the path of a video that exists and its label, got {line[:80]!r}.")
+            raise DataError(f"{location}: expected the path of a video that exists and its label, got {line[:80]!r}.")
         else:
             continue  # a title
         has_begun, name = True, match[1].strip()
-        yield Annotation(place, name, finder.find(name), labels or None)
+        yield Annotation(location, name, finder.find(name), labels or None)
 
 
-def _labels(rest: str, separator: str, place: str) -> list[str]:
+def _labels(rest: str, separator: str, location: str) -> list[str]:
     """Only class numbers with spaces between them are several labels. Other extra cells could be anything."""
     if quoted := re.fullmatch(r"\"([^\"]*)\"|'([^']*)'", rest):
         rest, cells = quoted[1] or quoted[2] or "", []
@@ -48,7 +48,7 @@ def _labels(rest: str, separator: str, place: str) -> list[str]:
         return rest.split()
     if len(cells) > 1 and (separator or is_time(cells[0]) or split_named(cells[-1]) or re.search(r"[,;|\t]\d", rest)):
         raise DataError(
-            f"{place} has more than a path and a label. Add a header that names each column, such as "
+            f"{location} has more than a path and a label. Add a header that names each column, such as "
             "video,start,end,label,split."
         )
     return [rest]

@@ -20,14 +20,14 @@ def _recognises(file: AnnotationFile, options: ReadOptions) -> bool:
 
 def _read(file: AnnotationFile, options: ReadOptions) -> Iterator[Annotation]:
     if _is_answers(file):
-        rows = [(place, cells[0], cells[-1]) for place, cells in file.lines(";")]
+        rows = [(location, cells[0], cells[-1]) for location, cells in file.lines(";")]
     else:
         table = file.tables[0]
-        places = (row.place for row in table.rows)
-        rows = list(zip(places, table.column("id"), table.column("template"), strict=True))
-    for place, name, template in rows:
+        locations = (row.location for row in table.rows)
+        rows = list(zip(locations, table.column("id"), table.column("template"), strict=True))
+    for location, name, template in rows:
         if template:
-            yield Annotation(place, name, options.finder.find(name), [re.sub(r"[\[\]]", "", template)])
+            yield Annotation(location, name, options.finder.find(name), [re.sub(r"[\[\]]", "", template)])
 
 
 LAYOUT = Layout(_recognises, _read, is_published=True)

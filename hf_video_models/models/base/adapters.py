@@ -1,12 +1,14 @@
 """What peft's adapters need from our models: default targets, and a head that survives saving and reloading."""
 
 import json
+import os
 import sys
 from pathlib import Path
-from typing import Any
 
 from safetensors import safe_open
 from transformers.utils import CONFIG_NAME, cached_file, find_adapter_config_file, is_peft_available
+
+Source = str | os.PathLike
 
 
 def offer_lora_targets(model_type: str, targets: tuple[str, ...]) -> None:
@@ -15,7 +17,9 @@ def offer_lora_targets(model_type: str, targets: tuple[str, ...]) -> None:
     table.setdefault(model_type, list(targets))
 
 
-def base_and_adapter(path: Any, adapter_options: dict[str, Any] | None, **hub_options: Any) -> tuple[Any, Any]:
+def base_and_adapter(
+    path: Source, adapter_options: dict[str, Source] | None, **hub_options: object
+) -> tuple[Source, Source | None]:
     """The folder that holds the config, and that of the adapter on top of it, if there is one."""
     if adapter := (adapter_options or {}).get("_adapter_model_path"):  # an Auto class has found it
         return path, adapter
@@ -25,7 +29,7 @@ def base_and_adapter(path: Any, adapter_options: dict[str, Any] | None, **hub_op
     return (json.loads(Path(file).read_bytes())["base_model_name_or_path"], path) if file else (path, None)
 
 
-def adapter_head_size(adapter: Any) -> int | None:
+def adapter_head_size(adapter: Source) -> int | None:
     """How many labels the adapter was trained for, if it holds the head or a part of it."""
     file = cached_file(adapter, "adapter_model.safetensors", _raise_exceptions_for_missing_entries=False)
     if file is None:

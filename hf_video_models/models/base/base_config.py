@@ -1,16 +1,23 @@
 """What the configs of all our models share."""
 
 import difflib
-from collections.abc import Collection, Iterable
-from dataclasses import fields
-from typing import Any, ClassVar
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import Field, fields
+from typing import Any, ClassVar, Protocol
 
 from transformers import PreTrainedConfig
 
 from ...files.limits import MAX_CROP_SIDE, MAX_FRAMES_PER_CLIP, require_within
 from .adapters import offer_lora_targets
 
+# By name, as users type them and as JSON stores them. The class that takes them checks them.
+Settings = dict[str, Any]
+
 _SPELLING_LIKENESS = 0.85
+
+
+class Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Field]]
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str], kind: str) -> None:
@@ -34,7 +41,7 @@ def refuse_idle(given: Collection[str], idle: Iterable[str], purpose: str) -> No
         raise ValueError(f"{found[0]} has no effect on {purpose}. Leave it out.")
 
 
-def require_like_defaults(settings: Any, values: dict[str, Any] | None = None) -> None:
+def require_like_defaults(settings: Dataclass | type[Dataclass], values: Settings | None = None) -> None:
     """Where a dataclass's default is a number or a switch, a word in its place would fail far from its cause."""
     for setting in fields(settings):
         value = (vars(settings) if values is None else values).get(setting.name)
@@ -46,7 +53,7 @@ def require_like_defaults(settings: Any, values: dict[str, Any] | None = None) -
             raise ValueError(f"{setting.name} must be {expected}, got {value!r}.")
 
 
-def require_choice(name: str, value: object, choices: Collection[Any]) -> None:
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}.")
 
@@ -68,8 +75,8 @@ def require_heads(width: int, num_heads: int) -> None:
         raise ValueError(f"A width of {width} cannot be split among {num_heads} attention heads.")
 
 
-def height_and_width(name: str, size: Any) -> tuple[int, int]:
-    sides = size if isinstance(size, list | tuple) else [size, size]
+def height_and_width(name: str, size: int | Sequence[int]) -> tuple[int, int]:
+    sides: Sequence = size if isinstance(size, list | tuple) else [size, size]
     require_positive(f"{name} (height, width)", sides, 2)
     return sides[0], sides[1]
 
@@ -79,7 +86,7 @@ def check_clip_shape(num_frames: int, longest_side: int) -> None:
     require_within("The side of a model's picture", longest_side, MAX_CROP_SIDE)
 
 
-def _as_lists(value: Any) -> Any:
+def _as_lists(value: object) -> object:
     return [_as_lists(item) for item in value] if isinstance(value, list | tuple) else value
 
 
@@ -98,14 +105,14 @@ class VideoConfig(PreTrainedConfig):
     weights_license: str | None = None
     weights_origin: list[str] | None = None
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         refuse_misspelt(kwargs.keys() - {"num_labels"}, self.setting_names(), "config setting")
         super().__post_init__(**kwargs)
         if self.label2id is None:
             self.label2id = {label: index for index, label in self.id2label.items()}
         self.check()
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, _as_lists(value))  # as JSON returns them, so that a reloaded config is equal
 
     @classmethod
@@ -113,16 +120,20 @@ class VideoConfig(PreTrainedConfig):
         return {field.name for field in fields(cls)} | {"num_labels"}
 
     @classmethod
-    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+    def register_for_auto_class(cls, auto_class: object = None) -> None:
         """Nothing to do: the model saves this file along with its own."""
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         offer_lora_targets(self.model_type, self.lora_targets)  # peft calls this just before it looks them up
         return super().to_dict()
 
-    def to_diff_dict(self) -> dict[str, Any]:
+    def to_diff_dict(self) -> dict[str, object]:
         """transformers leaves out two numbered labels as its default, which is not ours."""
         return super().to_diff_dict() | {"id2label": dict(self.id2label)}
+
+    def processor_settings(self) -> dict[str, object]:
+        """Those that must agree with the model."""
+        return {}
 
     def check(self) -> None:
         """Raise a `ValueError` for settings that make no model. `from_pretrained` can change them after `__init__`."""
@@ -152,13 +163,16 @@ class ClassifierConfig(VideoConfig):
     target_mean: float = 0.0
     target_std: float = 1.0
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         if self.id2label is None:
             kwargs.setdefault("num_labels", self.default_num_labels())
         super().__post_init__(**kwargs)
 
     def default_num_labels(self) -> int:
         return 400
+
+    def processor_settings(self) -> dict[str, object]:
+        return {"num_frames": self.num_frames, "crop_size": self.image_size}
 
     @property
     def picture_size(self) -> tuple[int, int]:

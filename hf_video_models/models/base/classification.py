@@ -1,15 +1,17 @@
 """The classification head, the merging of test views, and the losses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch.nn import functional
 from transformers.utils import ModelOutput, can_return_tuple
 
+from ..layers.linear import Linear
 from .base_config import ClassifierConfig
 from .encoder_output import Tensors, pooled_features
-from .pretrained import VideoPreTrainedModel
+from .pretrained import MODEL_PLACEHOLDER, VideoPreTrainedModel
+from .results import LabelScore
 from .view_batches import real_views
 
 
@@ -29,8 +31,22 @@ class VideoClassifierOutput(ModelOutput):
 class VideoClassifier(VideoPreTrainedModel):
     """A clip encoder, which is the base model, under a linear layer called `classifier`."""
 
-    task = "video-classification"
-    classifier: Any
+    task = hub_tag = "video-classification"
+    parameter_roles = {"backbone": r"^(?!.*classifier\.)"}
+    limits = (
+        "It always answers with its own labels, also for footage that shows none of them. By default it sees a "
+        "short clip for about each 10 seconds of a video, and at most 16 clips."
+    )
+    classifier: Linear
+
+    def encoder_module(self) -> VideoPreTrainedModel:
+        return self.base_model
+
+    def usage_example(self) -> str:
+        return f"""from transformers import pipeline
+
+classify = pipeline("video-classification", model="{MODEL_PLACEHOLDER}", trust_remote_code=True)
+print(classify("video.mp4"))"""
 
     @can_return_tuple
     def forward(
@@ -73,7 +89,7 @@ class VideoClassifier(VideoPreTrainedModel):
         if any(wishes):
             encoded = self.base_model(clips, output_hidden_states, output_attentions, return_dict=True)
             pooled = encoded.pooler_output
-            extras: dict[str, Any] = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
+            extras: dict = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         else:
             pooled, extras = pooled_features(self.base_model, clips), {}
         if is_real is None:
@@ -84,14 +100,12 @@ class VideoClassifier(VideoPreTrainedModel):
 
     def classify(
         self, pooled: torch.Tensor, labels: torch.Tensor | None = None, is_real: torch.Tensor | None = None
-    ) -> dict[str, Any]:
+    ) -> dict:
         """The output's `logits` and `loss`, from pooled features (batch, views, width)."""
         logits = self.classifier(functional.dropout(pooled, self.config.classifier_dropout, self.training))
         return self.score(logits, labels, is_real)
 
-    def score(
-        self, view_logits: torch.Tensor, labels: torch.Tensor | None, is_real: torch.Tensor | None
-    ) -> dict[str, Any]:
+    def score(self, view_logits: torch.Tensor, labels: torch.Tensor | None, is_real: torch.Tensor | None) -> dict:
         logits = merge_views(view_logits, self.config, is_real)
         if _is_regression(self.config):
             logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
@@ -121,6 +135,7 @@ def classification_loss(
 ) -> torch.Tensor:
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     labels = labels.to(logits.device)
+    class_weights = None if class_weights is None else class_weights.to(logits.device)
     if _is_regression(config):
         if config.label_smoothing:
             raise ValueError("label_smoothing is for classes, but this model does regression.")
@@ -161,9 +176,8 @@ def label_scores(logits: torch.Tensor, config: ClassifierConfig) -> torch.Tensor
     )
 
 
-def top_labels(logits: torch.Tensor, config: ClassifierConfig, count: int) -> list[dict[str, Any]]:
-    scores, indices = label_scores(logits, config).topk(min(count, config.num_labels))
+def top_labels(scores: torch.Tensor, labels: Sequence[str], count: int) -> list[LabelScore]:
+    best, indices = scores.topk(min(count, len(scores)))
     return [
-        {"label": config.id2label[index], "score": score}
-        for score, index in zip(scores.tolist(), indices.tolist(), strict=True)
+        {"label": labels[index], "score": score} for score, index in zip(best.tolist(), indices.tolist(), strict=True)
     ]

@@ -1,9 +1,9 @@
 """From any video to a classifier's `pixel_values`."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -13,7 +13,8 @@ from transformers.image_utils import SizeDict
 from ...files.limits import MAX_FRAMES_PER_CLIP, require_within
 from ...video.conventions import CROP_MARGIN
 from ...video.frame_source import Indices
-from ...video.reader import VideoReader, opened
+from ...video.random_crops import random_region, region_resizer
+from ...video.reader import Video, VideoReader, opened
 from ...video.resizing import Size
 from ...video.sampling import ClipRequest, centred_clips, random_clips, random_segment_frames, segment_centres
 from ...video.steady_rate import SteadyRate
@@ -24,9 +25,15 @@ from .view_batches import stack_views
 _LONGEST_PICTURE = 30  # in crops. Of a longer one, only the ends and the middle are resized.
 
 
-class ClipProcessor(VideoProcessor):
+class Normalisation(Protocol):
+    image_mean: list[float]
+    image_std: list[float]
+
+
+class ClipProcessor(VideoProcessor[ClipSettings]):
     """Samples, resizes, crops and normalises. `ClipSettings` lists the settings; a call can override any."""
 
+    task = "video-classification"
     settings_class = ClipSettings
     model_input_names = ["pixel_values"]
 
@@ -36,30 +43,37 @@ class ClipProcessor(VideoProcessor):
         height, width = self.settings().crop
         return SizeDict(height=height, width=width)
 
-    def __call__(self, videos: Any = None, *, images: Any = None, **options: Any) -> BatchFeature:
+    def __call__(
+        self,
+        videos: Video | Sequence[Video] | None = None,
+        *,
+        images: Video | Sequence[Video] | None = None,
+        **settings: Any,
+    ) -> BatchFeature:
         """See `preprocess`. `images` is the name under which stock image processors take a video's frames."""
-        if (videos is None) == (images is None):
+        source = images if videos is None else videos
+        if source is None or not (videos is None or images is None):
             raise ValueError("Pass a video or a list of videos, either as videos or as images.")
         if not _is_called_by_the_stock_pipeline():
-            return self.preprocess(images if videos is None else videos, **options)
-        if len(as_batch(videos)) > 1:
+            return self.preprocess(source, **settings)
+        if len(as_batch(source)) > 1:
             raise ValueError(
                 f"transformers' pipeline takes a {type(videos).__name__} for one video, and would answer for the "
                 "first only. Pass the videos as a list, such as list(dataset['video'])."
             )
         # It joins a batch's inputs along their first axis, so the views must lie along that one.
-        pixel_values = self.preprocess(videos, **options)["pixel_values"]
+        pixel_values = self.preprocess(source, **settings)["pixel_values"]
         views = pixel_values.reshape(-1, *pixel_values.shape[-4:])
         return BatchFeature({"pixel_values": views, "view_counts": torch.tensor([len(views)])})
 
     def preprocess(
         self,
-        videos: Any,
+        videos: Video | Sequence[Video],
         *,
         training: bool = False,
         do_sample_frames: bool = True,
         return_tensors: str | None = "pt",
-        **overrides: Any,
+        **settings: Any,
     ) -> BatchFeature:
         """`pixel_values` is (batch, frames, 3, height, width), or (batch, views, frames, ...) for several views.
 
@@ -71,25 +85,25 @@ class ClipProcessor(VideoProcessor):
             do_sample_frames: if false, the video's frames are the clip. An array or a list of exactly `num_frames`
                 pictures is the clip in any case.
         """
-        settings = self.settings(**overrides)
+        chosen = self.settings(**settings)
         random = np.random.default_rng(int(torch.randint(2**62, ()))) if training else None
         batch = []
         for video in as_batch(videos):
-            with opened(video, settings.source_fps) as reader:
-                indices = _chosen_frames(reader, settings, do_sample_frames, random)
+            with opened(video, chosen.source_fps) as reader:
+                indices = _chosen_frames(reader, chosen, do_sample_frames, random)
                 require_within("A clip's frame count", indices.shape[1], MAX_FRAMES_PER_CLIP)
-                batch.append(_views(reader, indices, settings, random))
+                batch.append(_views(reader, indices, chosen, random))
         if len({views.shape[1] for views in batch}) > 1:
             raise ValueError("With do_sample_frames=False, the videos of a batch must have equally many frames.")
         inputs = stack_views(batch, "pixel_values")
-        inputs["pixel_values"] = normalise(inputs["pixel_values"].squeeze(1), settings)
+        inputs["pixel_values"] = normalise(inputs["pixel_values"].squeeze(1), chosen)
         return BatchFeature(inputs, tensor_type=return_tensors)
 
-    def frame_indices(self, video: Any, **overrides: Any) -> Indices:
+    def frame_indices(self, video: Video, **settings: Any) -> Indices:
         """The frames (clips, frames) that a call with the same arguments reads."""
-        settings = self.settings(**overrides)
-        with opened(video, settings.source_fps) as reader:
-            return _chosen_frames(reader, settings, True, None)
+        chosen = self.settings(**settings)
+        with opened(video, chosen.source_fps) as reader:
+            return _chosen_frames(reader, chosen, True, None)
 
 
 def _is_called_by_the_stock_pipeline() -> bool:
@@ -128,10 +142,7 @@ def clip_indices(reader: VideoReader, settings: ClipSettings, random: np.random.
 def frame_resizer(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor], torch.Tensor]:
     """What brings a frame of `size` to the size from which crops are cut."""
     convention = settings.rules
-    margin = convention.test_margin if settings.protocol == "paper" else CROP_MARGIN
-    if settings.shortest_edge is not None:
-        margin = settings.shortest_edge / min(settings.crop)
-    new_size = convention.resized_size(size, settings.crop, margin)
+    new_size = convention.resized_size(size, settings.crop, _margin(settings))
     for axis in (0, 1):
         piece = -(-size[axis] * settings.crop[axis] * _LONGEST_PICTURE // (6 * new_size[axis]))
         if size[axis] > 6 * piece:
@@ -149,31 +160,32 @@ def _shortened(size: Size, axis: int, piece: int, settings: ClipSettings) -> Cal
 
 def crops(frames: torch.Tensor, settings: ClipSettings) -> list[torch.Tensor]:
     corners = settings.rules.crop_corners((frames.shape[-2], frames.shape[-1]), settings.crop, settings.crops_per_clip)
-    return [_cut(frames, top, left, settings.crop) for top, left in corners]
+    return [frames[..., top : top + settings.crop[0], left : left + settings.crop[1]] for top, left in corners]
 
 
-def normalise(levels: torch.Tensor, settings: Any) -> torch.Tensor:
+def normalise(pixels: torch.Tensor, settings: Normalisation) -> torch.Tensor:
     """From RGB grey levels (..., 3, height, width) to the model's input."""
     if getattr(settings, "channel_order", "rgb") == "bgr":
-        levels = levels.flip(-3)
-    mean, std = torch.tensor([settings.image_mean, settings.image_std], device=levels.device)[..., None, None] * 255
-    return levels.to(torch.float32, copy=True).sub_(mean).div_(std)
+        pixels = pixels.flip(-3)
+    mean, std = torch.tensor([settings.image_mean, settings.image_std], device=pixels.device)[..., None, None] * 255
+    return pixels.to(torch.float32, copy=True).sub_(mean).div_(std)
 
 
 def _views(
     reader: VideoReader, indices: Indices, settings: ClipSettings, random: np.random.Generator | None
 ) -> torch.Tensor:
     """Grey levels (views, frames, 3, height, width), the crops of one clip side by side."""
+    size = reader.height, reader.width
     if random is not None:
-        settings = replace(settings, protocol="single")
-    resize = frame_resizer((reader.height, reader.width), settings)
-    if random is None:
-        cropped = reader.frames_at(indices.ravel(), lambda frame: torch.stack(crops(resize(frame), settings)))
-        return cropped.unflatten(0, indices.shape).transpose(1, 2).flatten(0, 1)
-    clips = reader.frames_at(indices.ravel(), resize).unflatten(0, indices.shape)
-    top, left = random.integers(np.subtract(clips.shape[-2:], settings.crop) + 1)
-    return _cut(clips, top, left, settings.crop)
+        region = random_region(size, settings.crop, _margin(replace(settings, protocol="single")), random)
+        return reader.frames_at(indices.ravel(), region_resizer(region, settings.crop)).unflatten(0, indices.shape)
+    resize = frame_resizer(size, settings)
+    cropped = reader.frames_at(indices.ravel(), lambda frame: torch.stack(crops(resize(frame), settings)))
+    return cropped.unflatten(0, indices.shape).transpose(1, 2).flatten(0, 1)
 
 
-def _cut(frames: torch.Tensor, top: int, left: int, size: Size) -> torch.Tensor:
-    return frames[..., top : top + size[0], left : left + size[1]]
+def _margin(settings: ClipSettings) -> float:
+    """The resized picture's short side over the crop's."""
+    if settings.shortest_edge is not None:
+        return settings.shortest_edge / min(settings.crop)
+    return settings.rules.test_margin if settings.protocol == "paper" else CROP_MARGIN

@@ -1,9 +1,8 @@
 """Sliding clips over a long video or a stream. Each frame is decoded and resized once, and dropped when done with."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,16 +10,14 @@ from torchvision.transforms.v2 import functional as transforms
 
 from ...files.limits import MAX_VIDEO_SECONDS
 from ...video.frame_source import Indices
-from ...video.picture_frames import as_frame
+from ...video.picture_frames import Picture, as_frame
 from ...video.reader import VideoReader
 from ...video.sampling import spread_frames, stride_at_rate
 from ...video.steady_rate import SteadyRate, repeats_at
 from ...video.video_error import VideoError
 from .clip_processor import crops, frame_resizer, normalise
 from .clip_settings import ClipSettings
-
-# Called with the work done and the total.
-Progress = Callable[[int, int], None] | None
+from .results import Progress
 
 
 @dataclass(frozen=True)
@@ -115,7 +112,7 @@ def file_windows(
             progress(number + 1, count)
 
 
-def stream_windows(frames: Iterable[Any], fps: float, settings: ClipSettings) -> Iterator[Window]:
+def stream_windows(frames: Iterable[Picture], fps: float, settings: ClipSettings) -> Iterator[Window]:
     """The overlapping windows of a constant-rate file, from frames whose number is not known until they end."""
     repeats = repeats_at(fps)
     fps *= repeats

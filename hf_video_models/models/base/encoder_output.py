@@ -1,9 +1,10 @@
 """What clip encoders return, and the collecting of its optional parts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
+from torch import nn
 from transformers import PreTrainedConfig
 from transformers.utils import ModelOutput
 
@@ -43,6 +44,11 @@ class Recorder:
         if self.hidden_states is not None:
             self.hidden_states.append(hidden_state)
 
+    def keep_lazily(self, assemble: Callable[..., torch.Tensor], *parts: torch.Tensor) -> None:
+        """For a hidden state that would cost a copy to make."""
+        if self.hidden_states is not None:
+            self.hidden_states.append(assemble(*parts))
+
     def output(self, last_hidden_state: torch.Tensor, pooler_output: torch.Tensor) -> ClipEncoderOutput:
         recorded = (self.hidden_states, self.attentions, self.temporal_attentions, self.cross_attentions)
         return ClipEncoderOutput(
@@ -50,7 +56,7 @@ class Recorder:
         )
 
 
-def pooled_features(encoder: Any, clips: torch.Tensor) -> torch.Tensor:
+def pooled_features(encoder: nn.Module, clips: torch.Tensor) -> torch.Tensor:
     """A base model's `pooler_output`, without the work that only its other outputs need."""
     is_cpu_inference = clips.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_compiling())
     # Large batches leave the cache, and the allocator maps fresh pages for every activation.

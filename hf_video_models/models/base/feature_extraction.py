@@ -1,53 +1,66 @@
 """Running a clip encoder over sliding windows."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
 
 import torch
 
 from ...files.background import prefetched
 from ...video.damage import joined_spans
-from ...video.reader import VideoReader, opened
-from .clip_settings import ClipSettings
-from .clip_windows import Progress, Window, file_windows
-from .encoder_output import pooled_features
+from ...video.reader import Video, VideoReader, opened
+from .clip_encoder import ClipEncoder
+from .clip_windows import Window, file_windows
 from .feature_files import Features
-from .weights import NOT_FINITE, weights_identity
+from .results import Progress
+from .weights import NOT_FINITE
 
-_FEATURE_SETTINGS = (
-    *("num_frames", "frame_stride", "step_seconds", "crop_size", "shortest_edge", "num_crops"),
-    *("image_mean", "image_std", "channel_order", "convention"),
-)
+SAVE_INTERVAL_SECONDS = 60
+
 _PIXELS_AT_ONCE = {"cpu": 1 << 22}
 _PIXELS_AT_ONCE_ON_ACCELERATORS = 1 << 26
 
 
-def extractor_identity(encoder: Any, settings: ClipSettings) -> str:
-    """Tells a detector whether features are of the kind that it knows. Feature files store it."""
-    protocol = "paper" if settings.protocol == "paper" else "single"  # windows are the same under "spread"
-    return weights_identity(
-        encoder, {name: getattr(settings, name) for name in _FEATURE_SETTINGS} | {"protocol": protocol}
-    )
-
-
-def encode_windows(encoder: Any, windows: Iterator[Window]) -> Iterator[tuple[Window, torch.Tensor]]:
-    """Each window with the pooled features of its crops (crops, width). Decoding runs ahead of the model."""
+def encode_windows(
+    encoder: ClipEncoder, windows: Iterator[Window], batch_size: int | None = None
+) -> Iterator[tuple[Window, torch.Tensor]]:
+    """Each window with the features of its crops (crops, width). Decoding runs ahead of the model."""
     budget = _PIXELS_AT_ONCE.get(encoder.device.type, _PIXELS_AT_ONCE_ON_ACCELERATORS)
 
     def batches() -> Iterator[list[Window]]:
         for first in windows:
-            yield [first, *islice(windows, max(budget // first.views.numel() - 1, 0))]
+            yield [first, *islice(windows, max((batch_size or budget // first.views.numel()) - 1, 0))]
 
     for batch in prefetched(batches()):
-        with torch.no_grad():
-            pooled = pooled_features(encoder, torch.cat([window.views for window in batch]).to(encoder.device))
-        if not pooled.isfinite().all():
+        features = encoder(torch.cat([window.views for window in batch]))
+        if not features.isfinite().all():
             raise ValueError(NOT_FINITE)
-        yield from zip(batch, pooled.unflatten(0, (len(batch), -1)), strict=True)
+        yield from zip(batch, features.unflatten(0, (len(batch), -1)), strict=True)
 
 
-class FeatureBuffer:
+def extract_features(
+    encoder: ClipEncoder,
+    video: Video,
+    *,
+    fps: float | None = None,
+    batch_size: int | None = None,
+    progress: Progress = None,
+    so_far: Features | None = None,
+    save: Callable[[Features], None] | None = None,
+) -> Features:
+    """A feature for each window. `save` gets those so far from time to time, and `so_far` goes on from them."""
+    buffer, saved_at = _FeatureBuffer(encoder.width, so_far), time.monotonic()
+    with opened(video, fps or encoder.settings.source_fps) as reader:
+        windows = file_windows(reader, encoder.settings, first=len(buffer), progress=progress)
+        for window, features in encode_windows(encoder, windows, batch_size):
+            buffer.append(window, features)
+            if save is not None and time.monotonic() - saved_at >= SAVE_INTERVAL_SECONDS:
+                save(buffer.features(reader))
+                saved_at = time.monotonic()
+        return buffer.features(reader)
+
+
+class _FeatureBuffer:
     """Grows by doubling. Thousands of small tensors kept between large passing ones would fragment the heap."""
 
     def __init__(self, width: int, so_far: Features | None = None) -> None:
@@ -66,15 +79,9 @@ class FeatureBuffer:
         self._values[len(self)] = pooled.float().mean(0)
         self._timestamps.append(window.timestamp)
 
-    def features(self, reader: VideoReader, **facts: Any) -> Features:
-        facts |= {"name": reader.name, "damage": joined_spans(self._damage + reader.damage)}
+    def features(self, reader: VideoReader) -> Features:
+        damage = joined_spans(self._damage + reader.damage)
         timestamps = torch.tensor(self._timestamps, dtype=torch.float64)
-        return Features(self._values[: len(self)].clone(), timestamps, reader.duration_seconds, **facts)
-
-
-def extract_features(encoder: Any, video: Any, settings: ClipSettings, *, progress: Progress = None) -> Features:
-    buffer = FeatureBuffer(encoder.config.pooled_size)
-    with opened(video, settings.source_fps) as reader:
-        for window, pooled in encode_windows(encoder, file_windows(reader, settings, progress=progress)):
-            buffer.append(window, pooled)
-        return buffer.features(reader)
+        return Features(
+            self._values[: len(self)].clone(), timestamps, reader.duration_seconds, name=reader.name, damage=damage
+        )

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -69,7 +68,7 @@ class Features:
         Path(path).write_bytes(save(tensors, metadata | {"format_version": FORMAT_VERSION}))
 
 
-def is_features(source: Any) -> bool:
+def is_features(source: object) -> bool:
     if isinstance(source, np.ndarray | torch.Tensor):
         return source.ndim == 2
     if isinstance(source, Mapping):
@@ -94,21 +93,21 @@ def _is_torch_file(path: Path) -> bool:
         return file.read(2) in (b"PK", b"\x80\x02")
 
 
-def as_features(source: Any) -> Features:
+def as_features(source: object) -> Features:
     """From a file, an array (time, channels), or what the feature extraction pipeline returns."""
     if isinstance(source, Features):
         return source
-    is_path = isinstance(source, str | os.PathLike)
-    name = str(source) if is_path else Features.name
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    name = str(source) if path else Features.name
     try:
-        content, facts = _read(Path(source)) if is_path else (source, {})
+        content, facts = _read(path) if path else (source, {})
         return _checked(content, facts, name)
     except Exception as error:  # parsers of damaged files raise every kind
         cause = "it holds more than tensors" if "Weights only" in str(error) else str(error).partition("\n")[0]
         raise ValueError(f"Cannot read features from {name}: {cause.rstrip('.') or 'it ends early'}.") from error
 
 
-def _read(path: Path) -> tuple[Any, dict[str, str]]:
+def _read(path: Path) -> tuple[object, dict[str, str]]:
     suffix = path.suffix.lower()
     if suffix == ".safetensors":
         with safe_open(path, "pt") as file:
@@ -119,12 +118,12 @@ def _read(path: Path) -> tuple[Any, dict[str, str]]:
     return (np.load(path) if suffix == ".npy" else torch.load(path, "cpu", weights_only=True)), {}
 
 
-def _own_copy(array: Any) -> torch.Tensor:
+def _own_copy(array: object) -> torch.Tensor:
     """Off any GPU, and off the mapped file, which Windows could otherwise neither replace nor delete."""
     return torch.as_tensor(array).detach().to("cpu", copy=True)
 
 
-def _checked(content: Any, facts: dict[str, str], name: str) -> Features:
+def _checked(content: object, facts: dict[str, str], name: str) -> Features:
     if int(facts.get("format_version", FORMAT_VERSION)) > int(FORMAT_VERSION):
         raise ValueError("a newer release of hf-video-models wrote it")
     timestamps = None

@@ -1,7 +1,6 @@
 """Approximate modes, by name: fewer bits, and fewer tokens."""
 
 import timeit
-from typing import Any
 
 import torch
 from torch import nn
@@ -10,6 +9,7 @@ from ...files.messages import logger
 from ..layers.int8_linear import Int8Linear
 from ..layers.linear import Linear, is_plain
 from .base_config import require_choice
+from .pretrained import VideoPreTrainedModel
 
 PRECISIONS = ("float32", "bfloat16", "float16", "int8")
 
@@ -17,13 +17,20 @@ _LEAST_INT8_WIDTH = 192  # narrower layers spend more on rounding their input th
 _PROBE_SHAPE = (256, 512)
 
 
-def use_fast_mode(model: Any, precision: str = "float32", *, token_merging: float | None = None) -> Any:
+def use_fast_mode(
+    model: VideoPreTrainedModel, precision: str = "float32", *, token_merging: float | None = None
+) -> VideoPreTrainedModel:
     """Change a model, in place, to run faster and less exactly. Warns if the precision is slower on this processor.
 
     Args:
         precision: one of `PRECISIONS`. An int8 model runs on x86 processors, and cannot be trained or saved.
-        token_merging: the share of its places that each TimeSformer or MTV layer merges with similar ones.
+        token_merging: the share of its tokens that each TimeSformer or MTV layer merges with similar ones.
             By default it stays as the config has it; 0 turns it off.
+
+    Example:
+        >>> model, _ = load_model("my_model")
+        >>> use_fast_mode(model, "bfloat16").dtype
+        torch.bfloat16
     """
     require_choice("precision", precision, PRECISIONS)
     if token_merging is not None and hasattr(model.config, "token_merging"):
@@ -40,7 +47,7 @@ def use_fast_mode(model: Any, precision: str = "float32", *, token_merging: floa
     return _quantised(model.float()) if precision == "int8" else model.to(getattr(torch, precision))
 
 
-def _quantised(model: Any) -> Any:
+def _quantised(model: VideoPreTrainedModel) -> VideoPreTrainedModel:
     for owner in list(model.base_model.modules()):
         for name, layer in owner.named_children():
             if is_plain(layer) and min(layer.weight.shape) >= _LEAST_INT8_WIDTH:

@@ -3,37 +3,69 @@
 import copy
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import nn
 from transformers import PreTrainedModel
-from transformers.utils import CONFIG_NAME
+from transformers.utils import CONFIG_NAME, ModelOutput
 
 from .adapters import adapter_head_size, base_and_adapter
-from .base_config import VideoConfig
-from .saved_code import SavesOwnCode, code_reference, copy_code, saving_place
+from .base_config import Settings, VideoConfig
+from .base_processor import VideoProcessor
+from .saved_code import SavesOwnCode, code_reference, copy_code, saving_folder
 from .training_record import TrainingRecord
 from .weights import non_finite_weights
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 
+# What a card's example writes for the model's own name.
+MODEL_PLACEHOLDER = "path/to/this/model"
+
+
+class Paper(NamedTuple):
+    architecture: str
+    title: str
+    arxiv_id: str
+
+
+def processor_example(call: str) -> str:
+    """A card's example for a model that has no stock pipeline."""
+    return f"""from transformers import AutoModel, AutoVideoProcessor
+
+model = AutoModel.from_pretrained("{MODEL_PLACEHOLDER}", trust_remote_code=True)
+processor = AutoVideoProcessor.from_pretrained("{MODEL_PLACEHOLDER}", trust_remote_code=True)
+print(processor.{call})"""
+
+
 class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
+    """The base class of every model here. Whatever other code needs to know of an architecture, it asks the model."""
+
     main_input_name = "pixel_values"
     input_modalities = ("video",)
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False  # our losses are plain means, which Trainer must scale for accumulation
     _supports_sdpa = True
 
+    task: ClassVar[str]
     # Naming the processor here makes its file part of the model's saved code: pipelines save only the model's.
-    video_processor_class: ClassVar[Any]
-    auto_classes: ClassVar[dict[str, str]]
+    video_processor_class: ClassVar[type[VideoProcessor]]
+    # By the name of a transformers Auto class, the name of the class in the same file that it loads.
+    auto_classes: ClassVar[dict[str, str]] = {}
     # Config settings whose weights `from_pretrained` resizes, through `resized_weights`.
     resizable_settings: ClassVar[tuple[str, ...]] = ()
+    # Patterns of parameter names. A parameter learns at the rate of the first role that the recipe has one for.
+    parameter_roles: ClassVar[dict[str, str]] = {}
+    has_labels: ClassVar[bool] = True
+    has_attention_statistics: ClassVar[bool] = False
+    # For the model card.
+    paper: ClassVar[Paper | None] = None
+    hub_tag: ClassVar[str] = "other"
+    limits: ClassVar[str] = ""
 
     def __init__(self, config: VideoConfig) -> None:
         config.check()
@@ -61,8 +93,8 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
         # transformers skips modules without parameters of their own, so every rule sits on a leaf.
-        if hasattr(module, "start_weights"):
-            module.start_weights(self.config.initializer_range)  # type: ignore[operator]
+        if hasattr(module, "init_parameters"):
+            module.init_parameters(self.config.initializer_range)  # type: ignore[operator]
         else:
             super()._init_weights(module)
 
@@ -74,47 +106,68 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         """The layers that first touch the input."""
         raise NotImplementedError
 
+    def encoder_module(self) -> "VideoPreTrainedModel | None":
+        """The part that pools a clip into features, if there is one."""
+        return None
+
+    def init_time_embeddings(self, scale: float) -> None:
+        """Called before fine-tuning. Time embeddings that are still zero get values, `scale` times those of space."""
+
+    def usage_example(self) -> str | None:
+        """Python for the card, which runs without the package."""
+        return None
+
+    def attention_statistics(self, output: ModelOutput) -> dict[str, float]:
+        """Figures for the training log, from an output with attention maps."""
+        return {}
+
+    def carried_classes(self) -> list[type]:
+        """Those of other architectures whose code must be saved too."""
+        return []
+
     def get_input_embeddings(self) -> nn.Module:
         return self.input_layers()[-1]
 
-    def resized_weights(self, config: Any) -> dict[str, torch.Tensor]:
+    def resized_weights(self, config: VideoConfig) -> dict[str, torch.Tensor]:
         """The base model's parameters that have another shape under `config`, by name."""
         raise NotImplementedError
 
     @classmethod
-    def foreign_key_mapping(cls, saved_config: dict[str, Any]) -> dict[str, str] | None:
+    def foreign_key_mapping(cls, saved_config: Mapping[str, object]) -> dict[str, str] | None:
         """Renames for checkpoints of another library's class."""
         return None
 
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike | None, *args: object, **settings: Any
+    ) -> Self:
         """As in transformers, but another clip length or picture size resizes the weights that depend on it."""
         path = pretrained_model_name_or_path
-        saved: dict[str, Any] = {}
+        saved: Settings = {}
         adapter = None
         if path is not None:
-            hub_options = {name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs}
-            base, adapter = base_and_adapter(path, kwargs.get("adapter_kwargs"), **hub_options)
+            hub_options = {name: settings[name] for name in _HUB_OPTIONS if name in settings}
+            base, adapter = base_and_adapter(path, settings.get("adapter_kwargs"), **hub_options)
             saved, _ = cls.config_class.get_config_dict(base, **hub_options)
             if adapter is not None:
-                _fit_head_to_adapter(adapter, saved, kwargs)
+                _fit_head_to_adapter(adapter, saved, settings)
         if renames := cls.foreign_key_mapping(saved):
-            kwargs["key_mapping"] = renames
+            settings["key_mapping"] = renames
 
         # Auto classes apply the caller's settings to a config and pass that.
-        given_config = kwargs.get("config")
-        asked = vars(given_config) if hasattr(given_config, "to_dict") else kwargs
+        given_config = settings.get("config")
+        asked = vars(given_config) if hasattr(given_config, "to_dict") else settings
         changes = {name: asked[name] for name in cls.resizable_settings if name in saved.keys() & asked.keys()}
         changes = {name: value for name, value in changes.items() if value != saved[name]}
         as_saved = {name: saved[name] for name in changes}
-        if asked is kwargs:
-            kwargs.update(as_saved)
+        if asked is settings:
+            settings.update(as_saved)
         else:
-            kwargs["config"] = _updated(given_config, as_saved)
+            settings["config"] = _updated(settings["config"], as_saved)
 
         # A head for new labels starts the same every time, since an adapter stores only its change to the head.
         with _fixed_seed():
-            loaded = super().from_pretrained(path, *args, **kwargs)
+            loaded = super().from_pretrained(path, *args, **settings)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         model.config.label2id = {label: index for index, label in model.config.id2label.items()}
         if path is not None:
@@ -136,27 +189,33 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         self.config.update(settings)
         return self
 
-    def save_pretrained(self, save_directory: str | os.PathLike, is_main_process: bool = True, **kwargs: Any) -> None:
+    def save_pretrained(self, save_directory: str | os.PathLike, is_main_process: bool = True, **settings: Any) -> None:
         """As in transformers, plus the code that loads the folder with `trust_remote_code=True`."""
         if any(getattr(module, "is_int8", False) for module in self.modules()):
             raise ValueError("An int8 model cannot be saved. Save the float model, and choose int8 after loading it.")
         if Path(save_directory, CONFIG_NAME).exists() and non_finite_weights(self.state_dict()):
             raise ValueError(f"These weights are not finite, so they do not replace the model in {save_directory}.")
-        library_class = self.library_class()
-        module = sys.modules[library_class.__module__]
-        self.config.auto_map = {"AutoConfig": code_reference(module.__dict__[self.config_class.__name__])} | {
-            auto_class: code_reference(module.__dict__[name]) for auto_class, name in self.auto_classes.items()
-        }
+        saved_class = self.class_to_save(save_directory)
+        self.config.__dict__.pop("auto_map", None)
+        if saved_class is not None:
+            module = vars(sys.modules[saved_class.__module__])
+            names = {"AutoConfig": self.config_class.__name__} | self.auto_classes
+            self.config.auto_map = {auto_class: code_reference(module[name]) for auto_class, name in names.items()}
         # Reversing a load-time renaming would store names that Trainer's resume does not map back.
-        kwargs["save_original_format"] = False
-        with saving_place(save_directory, kwargs.get("push_to_hub", False)) as folder:
+        settings["save_original_format"] = False
+        with saving_folder(save_directory, settings.get("push_to_hub", False)) as folder:
+            if is_main_process and saved_class is not None:
+                copy_code(saved_class, folder, {self.config_class: self.carried_classes()})
             if is_main_process:
-                copy_code(library_class, folder)
                 self.trained_on.save(folder)
-            super().save_pretrained(folder, is_main_process, **kwargs)
+            super().save_pretrained(folder, is_main_process, **settings)
+
+    @classmethod
+    def is_whole_architecture(cls) -> bool:
+        return hasattr(cls, "video_processor_class")
 
 
-def _fit_head_to_adapter(adapter: Any, saved: dict[str, Any], loading_options: dict[str, Any]) -> None:
+def _fit_head_to_adapter(adapter: str | os.PathLike, saved: Settings, loading_options: Settings) -> None:
     """An adapter that was trained for other labels brings a head of another size than its base model's."""
     size = adapter_head_size(adapter)
     if size is None or size in (len(saved.get("id2label", ())), sum(saved.get("head_sizes") or ())):
@@ -175,11 +234,11 @@ def _fixed_seed() -> Iterator[None]:
         yield
 
 
-def _require_grad(layer: nn.Module, inputs: Any, output: torch.Tensor) -> None:
+def _require_grad(layer: nn.Module, inputs: object, output: torch.Tensor) -> None:
     output.requires_grad_(output.requires_grad or torch.is_grad_enabled())
 
 
-def _updated(config: Any, settings: dict[str, Any]) -> Any:
+def _updated(config: VideoConfig, settings: Mapping[str, object]) -> VideoConfig:
     config = copy.deepcopy(config)
     config.update(settings)
     return config

@@ -4,7 +4,6 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from transformers.utils import cached_file
 
@@ -40,6 +39,7 @@ class TrainingRecord:
 
     def save(self, folder: str | os.PathLike) -> None:
         if self:
+            Path(folder).mkdir(parents=True, exist_ok=True)
             parts = {video: sorted(spans) for video, spans in sorted(self.parts.items())}
             content = {"format_version": _FORMAT_VERSION, "videos": sorted(self.videos), "parts": parts}
             Path(folder, TRAINING_RECORD_NAME).write_text(json.dumps(content))
@@ -47,7 +47,7 @@ class TrainingRecord:
             Path(folder, TRAINING_RECORD_NAME).unlink(missing_ok=True)
 
     @classmethod
-    def load(cls, source: str | os.PathLike, **hub_options: Any) -> "TrainingRecord":
+    def load(cls, source: str | os.PathLike, **hub_options: object) -> "TrainingRecord":
         """From a model folder or a Hub repository. It is empty if there is no record."""
         optional = {"_raise_exceptions_for_missing_entries": False, "_raise_exceptions_for_connection_errors": False}
         path = None if Path(source).is_file() else cached_file(source, TRAINING_RECORD_NAME, **hub_options | optional)

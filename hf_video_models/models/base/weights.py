@@ -3,9 +3,9 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
 from ...files.fingerprints import fingerprint
 
@@ -23,7 +23,7 @@ _PROVENANCE = {
 HEAD_SETTINGS = {"id2label", "label2id", "problem_type", "head_sizes", "target_mean", "target_std", "label_smoothing"}
 
 
-def weights_identity(model: Any, salt: Any = None) -> str:
+def weights_identity(model: PreTrainedModel, salt: object = None) -> str:
     """Changes with the weights and with any approximate mode. Feature files store it, so it must stay as it is."""
     modes = getattr(model.config, "token_merging", 0.0)
     digest = hashlib.sha256(json.dumps([salt, modes], sort_keys=True).encode())
@@ -33,13 +33,13 @@ def weights_identity(model: Any, salt: Any = None) -> str:
     return f"{model.config.model_type}-{digest.hexdigest()[:16]}"
 
 
-def model_fingerprint(model: Any) -> str:
+def model_fingerprint(model: PreTrainedModel) -> str:
     """Of the weights and the whole config. A base model's leaves out the labels, which it never sees."""
     ignored = _PROVENANCE | (HEAD_SETTINGS if model.base_model is model else set())
     return fingerprint(weights_identity(model), config_settings(model.config.to_dict(), ignored))
 
 
-def config_settings(config: Mapping[Any, Any], ignored: set[str] = _PROVENANCE) -> dict[str, Any]:
+def config_settings(config: Mapping, ignored: set[str] = _PROVENANCE) -> dict[str, object]:
     return {
         str(name): config_settings(value, ignored) if str(name).endswith("_config") and value else value
         for name, value in config.items()

@@ -9,7 +9,9 @@ from ..base.base_config import VideoConfig, check_clip_shape, require_heads, req
 
 
 class CSWinTTConfig(VideoConfig):
-    """The defaults are the released model.
+    """The settings of a CSWinTT tracker.
+
+    The defaults are the released model.
 
     Args:
         backbone_config: a `ResNetConfig`. Its last stage gives the tokens; the default is ResNet-50's first three.
@@ -18,14 +20,18 @@ class CSWinTTConfig(VideoConfig):
         cyclic_shifts: compare a query window with every cyclic shift of each key window, not just the window.
         spatial_mask: lower the scores of shifts by how far they move a window.
         biased_window_sizes: the window sizes that have a table of relative position biases.
-        position_embeddings: add a learned vector for each token's place. The paper has none; small models
+        position_embeddings: add a learned vector for each token's position. The paper has none; small models
             learn much sooner with them.
         corner_loss_weight: of a cross-entropy on the corner maps, which is not in the paper either.
+
+    Example:
+        >>> CSWinTTConfig().search_size
+        384
     """
 
     model_type = "cswintt"
 
-    backbone_config: Any = None
+    backbone_config: ResNetConfig = None  # a dict is converted, and None is a ResNet-50
     template_size: int = 128
     search_size: int = 384
     hidden_size: int = 256
@@ -57,7 +63,8 @@ class CSWinTTConfig(VideoConfig):
 
     @property
     def feature_stride(self) -> int:
-        return 2 << (len(self.backbone_config.depths) + self.backbone_config.downsample_in_first_stage)
+        backbone = self.backbone_config
+        return (4 if backbone.downsample_in_first_stage else 2) * 2 ** len(backbone.depths)
 
     @property
     def map_sides(self) -> tuple[int, int, int]:
@@ -69,7 +76,7 @@ class CSWinTTConfig(VideoConfig):
     def num_tokens(self) -> int:
         return sum(side * side for side in self.map_sides)
 
-    def processor_settings(self) -> dict[str, Any]:
+    def processor_settings(self) -> dict[str, object]:
         return {"template_size": self.template_size, "search_size": self.search_size}
 
     def check(self) -> None:

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 from ..layers.attention import Attention, Maps
-from ..layers.layers import Table, gather_tokens
+from ..layers.layers import LearnedEmbedding, gather_tokens
 from ..layers.linear import Linear
 from .configuration_cswintt import CSWinTTConfig
 from .cyclic_windows import CyclicWindows, bias_table_length, cyclic_windows
@@ -26,7 +26,7 @@ class HeadGroup:
 
     size: int
     windows: CyclicWindows
-    slots: torch.Tensor  # for each (head, window, place): its row among all (token, head) pairs
+    slots: torch.Tensor  # for each (head, window, position): its row among all (token, head) pairs
     bias: torch.Tensor  # (batch or 1, 1, windows, windows * shifts)
 
 
@@ -37,7 +37,9 @@ class HeadPlanner(nn.Module):
         super().__init__()
         self.config = config
         sizes = sorted(set(config.window_sizes) & set(config.biased_window_sizes))
-        self.tables = nn.ModuleDict({str(size): Table(bias_table_length(config.num_tokens, size)) for size in sizes})
+        self.tables = nn.ModuleDict(
+            {str(size): LearnedEmbedding(bias_table_length(config.num_tokens, size)) for size in sizes}
+        )
 
     def forward(self, is_real: torch.Tensor | None, device: torch.device) -> list[HeadGroup]:
         config, groups = self.config, []
@@ -62,8 +64,8 @@ class HeadPlanner(nn.Module):
 class CyclicWindowAttention(Attention):
     def __init__(self, config: CSWinTTConfig) -> None:
         super().__init__(config, config.num_attention_heads, config.dropout)
-        self.qkv = Linear(config.hidden_size, 3 * config.hidden_size, start="xavier")
-        self.projection = Linear(config.hidden_size, config.hidden_size, start="xavier")
+        self.qkv = Linear(config.hidden_size, 3 * config.hidden_size, init="xavier")
+        self.projection = Linear(config.hidden_size, config.hidden_size, init="xavier")
 
     def forward(self, tokens: torch.Tensor, groups: list[HeadGroup], maps: Maps = None) -> torch.Tensor:
         """`maps` gets one (batch, heads, windows, windows * shifts) for each window size."""
@@ -80,8 +82,8 @@ class CyclicWindowAttention(Attention):
             attend = self._in_spectrum if through_dft else self._directly
             mixed.append(attend(query, key, value, group, maps).flatten(1, 3))
         slots = torch.cat([group.slots.flatten() for group in groups])
-        places = torch.empty_like(slots).scatter(0, slots, torch.arange(len(slots), device=slots.device))
-        return self.projection(gather_tokens(torch.cat(mixed, dim=1), places).view_as(tokens))
+        positions = torch.empty_like(slots).scatter(0, slots, torch.arange(len(slots), device=slots.device))
+        return self.projection(gather_tokens(torch.cat(mixed, dim=1), positions).view_as(tokens))
 
     def _directly(
         self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, group: HeadGroup, maps: Maps

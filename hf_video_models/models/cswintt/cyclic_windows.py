@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..layers.geometry import geometry_table
+from ..layers.geometry import cached_by_shape
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class CyclicWindows:
 
     tokens: torch.Tensor  # (heads, windows, r²): the tokens of each window, after the head's translation
     unrolled: torch.Tensor  # (windows, r²): the same without translation
-    shifted: torch.Tensor  # (shifts, r²): the place in a window that each shift brings to each place
+    shifted: torch.Tensor  # (shifts, r²): the position in a window that each shift brings to each position
     spatial_mask: torch.Tensor  # (shifts,)
     bias_rows: torch.Tensor  # (windows, windows, shifts)
     to_spectrum: torch.Tensor  # (2 * frequencies, r²): a real DFT, the real parts first
@@ -25,7 +25,7 @@ def bias_table_length(num_tokens: int, size: int) -> int:
     return (-(-num_tokens // size**3) + num_tokens // size - 1) * (2 * size - 1)
 
 
-@geometry_table
+@cached_by_shape
 def cyclic_windows(
     sides: tuple[int, ...], size: int, translations: tuple[int, ...], device: torch.device
 ) -> CyclicWindows:

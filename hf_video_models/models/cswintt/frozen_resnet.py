@@ -5,13 +5,19 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn import functional
+from transformers import ResNetModel
 
 from ..layers.linear import suits_onednn
 from ..layers.private_operators import falling_back_to
 
 
 def convolve(
-    convolution: Any, norm: Any, inputs: torch.Tensor, *, relu: bool, residual: torch.Tensor | None = None
+    convolution: Any,
+    norm: Any,
+    inputs: torch.Tensor,
+    *,
+    relu: bool,
+    residual: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """A convolution and a batch norm on its running statistics, then the residual, then ReLU."""
     if hasattr(convolution, "_hf_hook") or hasattr(convolution, "base_layer"):  # offloaded, or under an adapter
@@ -30,7 +36,7 @@ def _finished(outputs: torch.Tensor, relu: bool, residual: torch.Tensor | None) 
 
 
 def _plain_convolution(
-    layer: Any,
+    layer: nn.Conv2d,
     inputs: torch.Tensor,
     weight: torch.Tensor,
     bias: torch.Tensor,
@@ -42,7 +48,7 @@ def _plain_convolution(
 
 @falling_back_to(_plain_convolution)
 def _fused_convolution(
-    layer: Any,
+    layer: nn.Conv2d,
     inputs: torch.Tensor,
     weight: torch.Tensor,
     bias: torch.Tensor,
@@ -58,7 +64,7 @@ def _fused_convolution(
     return operator.binary(inputs, residual, weight, bias, *geometry, "add", None, "relu" if relu else None, [], None)
 
 
-def resnet_features(resnet: Any, crops: torch.Tensor) -> torch.Tensor:
+def resnet_features(resnet: ResNetModel, crops: torch.Tensor) -> torch.Tensor:
     stem = resnet.embedder.embedder
     features = crops.contiguous(memory_format=torch.channels_last)
     features = resnet.embedder.pooler(convolve(stem.convolution, stem.normalization, features, relu=True))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import nn
@@ -12,9 +12,9 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.utils import ModelOutput, can_return_tuple
 
 from ..base.encoder_output import ClipEncoderOutput, Recorder, Tensors
-from ..base.pretrained import VideoPreTrainedModel
+from ..base.pretrained import Paper, VideoPreTrainedModel, processor_example
 from ..layers.attention import Maps
-from ..layers.layers import Mlp, Perceptron, Table
+from ..layers.layers import LearnedEmbedding, Mlp, ReluMlp
 from ..layers.linear import Linear, is_plain
 from .configuration_cswintt import CSWinTTConfig
 from .cyclic_attention import CyclicWindowAttention, HeadGroup, HeadPlanner
@@ -46,7 +46,7 @@ class CSWinTTEncoderLayer(GradientCheckpointingLayer):
         super().__init__()
         self.attention = CyclicWindowAttention(config)
         self.attention_norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
-        self.mlp = Mlp(config.hidden_size, config.intermediate_size, "relu", start="xavier", dropout=config.dropout)
+        self.mlp = Mlp(config.hidden_size, config.intermediate_size, "relu", init="xavier", dropout=config.dropout)
         self.mlp_norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
         self.dropout = nn.Dropout(config.dropout)
 
@@ -62,10 +62,10 @@ class CSWinTTDecoderLayer(GradientCheckpointingLayer):
         super().__init__()
         width = config.hidden_size
         # Self-attention over one token returns its value, so the authors' query and key weights do nothing.
-        self.self_value, self.self_projection = (Linear(width, width, start="xavier") for _ in range(2))
-        self.query, self.value, self.projection = (Linear(width, width, start="xavier") for _ in range(3))
-        self.key = Linear(width, width, bias=False, start="xavier")  # a bias would move all scores alike
-        self.mlp = Mlp(width, config.intermediate_size, "relu", start="xavier", dropout=config.dropout)
+        self.self_value, self.self_projection = (Linear(width, width, init="xavier") for _ in range(2))
+        self.query, self.value, self.projection = (Linear(width, width, init="xavier") for _ in range(3))
+        self.key = Linear(width, width, bias=False, init="xavier")  # a bias would move all scores alike
+        self.mlp = Mlp(width, config.intermediate_size, "relu", init="xavier", dropout=config.dropout)
         self.self_norm, self.cross_norm, self.mlp_norm = (
             nn.LayerNorm(width, eps=config.layer_norm_eps) for _ in range(3)
         )
@@ -128,6 +128,7 @@ class CornerBranch(nn.Module):
 
 
 class CSWinTTPreTrainedModel(VideoPreTrainedModel):
+    paper = Paper("CSWinTT", "Transformer Tracking with Cyclic Shifting Window Attention", "2205.03806")
     config_class = CSWinTTConfig
     video_processor_class = CSWinTTVideoProcessor
     base_model_prefix = "cswintt"
@@ -140,22 +141,34 @@ class CSWinTTPreTrainedModel(VideoPreTrainedModel):
 
 
 class CSWinTTModel(CSWinTTPreTrainedModel):
+    """CSWinTT without its heads, which relates two templates of an object to a search crop.
+
+    Args:
+        config: a `CSWinTTConfig`.
+
+    Example:
+        >>> model = CSWinTTModel.from_pretrained("my_tracker")
+        >>> template, search = torch.randn(1, 3, 32, 32), torch.randn(1, 3, 64, 64)
+        >>> len(model(template, template, search).pooler_output)
+        1
+    """
+
     def __init__(self, config: CSWinTTConfig) -> None:
         super().__init__(config)
         width = config.hidden_size
         self.backbone = ResNetModel(config.backbone_config)
         freeze_norms(self.backbone)
-        self.projection = Linear(config.backbone_config.hidden_sizes[-1], width, start="xavier")
-        self.positions = Table(config.num_tokens, width) if config.position_embeddings else None
+        self.projection = Linear(config.backbone_config.hidden_sizes[-1], width, init="xavier")
+        self.positions = LearnedEmbedding(config.num_tokens, width) if config.position_embeddings else None
         self.planner = HeadPlanner(config)
         self.encoder = nn.ModuleList(CSWinTTEncoderLayer(config) for _ in range(config.encoder_layers))
-        self.query_position = Table(1, width)
+        self.query_position = LearnedEmbedding(1, width)
         self.decoder = nn.ModuleList(CSWinTTDecoderLayer(config) for _ in range(config.decoder_layers))
         self.decoder_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
         self.post_init()
 
     def embed(self, crops: torch.Tensor) -> torch.Tensor:
-        """From crops (batch, 3, side, side) to tokens (batch, places, width), which a loop keeps for its templates."""
+        """From crops (batch, 3, side, side) to tokens (batch, positions, width), which a loop keeps for templates."""
         self.backbone.eval()
         return self.projection(resnet_features(self.backbone, crops.to(self.dtype)).flatten(2).transpose(1, 2))
 
@@ -208,14 +221,43 @@ class CSWinTTModel(CSWinTTPreTrainedModel):
 
 
 class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
+    """CSWinTT, which finds an object in a search crop. Its processor runs it through a whole video.
+
+    Args:
+        config: a `CSWinTTConfig`.
+
+    Example:
+        >>> model = CSWinTTForObjectTracking.from_pretrained("my_tracker")
+        >>> template, search = torch.randn(1, 3, 32, 32), torch.randn(1, 3, 64, 64)
+        >>> model(template, template, search).pred_boxes.shape
+        torch.Size([1, 4])
+    """
+
     task = "object-tracking"
+    parameter_roles = {"backbone": r"\.backbone\."}
+    has_labels = False
+    limits = (
+        "It searches only around the previous box, so it does not find an object again after a cut or a long "
+        "occlusion, and it gives a box for every frame, visible or not."
+    )
 
     def __init__(self, config: CSWinTTConfig) -> None:
         super().__init__(config)
         self.cswintt = CSWinTTModel(config)
         self.corner_head = nn.ModuleList(CornerBranch(config) for _ in ("top left", "bottom right"))
-        self.confidence_head = Perceptron(*[config.hidden_size] * 3, 1, prior=_UNTRAINED_CONFIDENCE)
+        self.confidence_head = ReluMlp(*[config.hidden_size] * 3, 1, prior=_UNTRAINED_CONFIDENCE)
         self.post_init()
+
+    def usage_example(self) -> str:
+        return processor_example('track(model, "video.mp4", box=(20, 20, 30, 30))')
+
+    def freeze_for_stage(self, stage: str, frozen_backbone_stages: int | None) -> None:
+        """The confidence head learns alone, after all else. With None, the whole backbone is frozen."""
+        backbone = self.base_model.backbone
+        self.requires_grad_(stage != "confidence")
+        self.confidence_head.requires_grad_(stage == "confidence")
+        for part in (backbone.embedder, *backbone.encoder.stages[:frozen_backbone_stages]):
+            part.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:
         """While only the confidence head learns, the rest runs as it will in tracking: no dropout, fixed statistics."""
@@ -249,10 +291,12 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
         features = (tokens * (tokens @ query[..., None])).unflatten(1, (side, side)).permute(0, 3, 1, 2)
         corner_logits = torch.cat([branch(features) for branch in self.corner_head], dim=1)
 
-        # A corner is the expected place of a cell's own corner, with no half-cell offset.
+        # A corner is the expected position of a cell's own corner, with no half-cell offset.
         maps = functional.softmax(corner_logits.flatten(2).float(), dim=-1).unflatten(2, (side, side))
-        places = torch.arange(side, device=maps.device) / side
-        top_left, bottom_right = torch.stack([(maps.sum(axis) * places).sum(-1) for axis in (2, 3)], dim=-1).unbind(1)
+        positions = torch.arange(side, device=maps.device) / side
+        top_left, bottom_right = torch.stack([(maps.sum(axis) * positions).sum(-1) for axis in (2, 3)], dim=-1).unbind(
+            1
+        )
         boxes = torch.cat([(top_left + bottom_right) / 2, bottom_right - top_left], dim=-1)
         confidence_logits = self.confidence_head(query)[:, 0]
 
@@ -261,5 +305,5 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
             loss = confidence_loss(confidence_logits, boxes, labels)
         elif labels is not None:
             loss = box_loss(boxes, corner_logits, labels, self.config)
-        recorded: dict[str, Any] = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
+        recorded: dict = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         return TrackerOutput(loss, boxes, confidence_logits, corner_logits, **recorded)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from ...video.resizing import resize_region
-
-Box = tuple[float, float, float, float]
+from ..base.results import Box
 
 _LEAST_SIDE = 10
 

@@ -4,6 +4,7 @@ import torch
 from torch.nn import functional
 from torchvision.ops import box_convert, generalized_box_iou_loss
 
+from ..layers.overlap import iou
 from .configuration_cswintt import CSWinTTConfig
 
 _LEAST_IOU_OF_A_HIT = 0.5
@@ -19,8 +20,8 @@ def box_loss(
     loss = loss + config.l1_loss_weight * functional.l1_loss(corners, true_corners)
     if config.corner_loss_weight:
         side = corner_logits.shape[-1]
-        places = (true_corners * side).clamp(max=side - 1).view(-1, 2, 2, 1)
-        across, down = (1 - (places - torch.arange(side, device=places.device)).abs()).clamp(min=0).unbind(2)
+        positions = (true_corners * side).clamp(max=side - 1).view(-1, 2, 2, 1)
+        across, down = (1 - (positions - torch.arange(side, device=positions.device)).abs()).clamp(min=0).unbind(2)
         maps = (down[..., None] * across[..., None, :]).view(-1, side * side)
         loss = loss + config.corner_loss_weight * functional.cross_entropy(corner_logits.float().reshape_as(maps), maps)
     return loss
@@ -29,11 +30,8 @@ def box_loss(
 def confidence_loss(logits: torch.Tensor, boxes: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     """The tracker should be confident where the target is present and its own box hits it."""
     corners, true_corners = _corners(boxes.detach()), _corners(targets[:, :4]).clamp(0, 1)
-    common = torch.minimum(corners[:, 2:], true_corners[:, 2:]) - torch.maximum(corners[:, :2], true_corners[:, :2])
-    overlap = common.clamp(min=0).prod(-1)
-    areas = sum((box[:, 2:] - box[:, :2]).clamp(min=0).prod(-1) for box in (corners, true_corners))
-    is_hit = overlap > _LEAST_IOU_OF_A_HIT * (areas - overlap)
-    return functional.binary_cross_entropy_with_logits(logits.float(), targets[:, 4].float() * is_hit)
+    is_found = (targets[:, 4] > 0) & (iou(corners, true_corners) > _LEAST_IOU_OF_A_HIT)
+    return functional.binary_cross_entropy_with_logits(logits.float(), is_found.float())
 
 
 def _corners(boxes: torch.Tensor) -> torch.Tensor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from .target_crops import Box
+from ..base.results import Box
 
 
 @dataclass(frozen=True)

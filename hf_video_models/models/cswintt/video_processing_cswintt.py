@@ -8,14 +8,19 @@ import numpy as np
 import torch
 from transformers import BatchFeature
 
-from ...video.picture_frames import as_frame
-from ...video.reader import opened
+from ...video.picture_frames import Picture, as_frame
+from ...video.reader import Video, opened
 from ..base.base_config import require_positive
 from ..base.base_processor import VideoProcessor
 from ..base.clip_processor import normalise
 from ..base.clip_settings import per_channel
-from .target_crops import Box, Crop, checked_box, clip_box, with_inertia
+from ..base.pretrained import VideoPreTrainedModel
+from ..base.results import Box, TrackResult
+from .target_crops import Crop, checked_box, clip_box, with_inertia
 from .tracking_state import TrackingState
+
+# (x, y, width, height) in pixels, or several of those.
+Boxes = Sequence[float] | Sequence[Sequence[float]] | np.ndarray | torch.Tensor
 
 
 @dataclass
@@ -47,17 +52,28 @@ class TrackerSettings:
         self.image_mean, self.image_std = per_channel(self.image_mean), per_channel(self.image_std)
 
 
-class CSWinTTVideoProcessor(VideoProcessor):
-    """`track` follows boxes through a video; `start` and `step` do it frame by frame, as for a camera.
+class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
+    """Cuts a tracker's crops, and runs its loop.
+
+    `track` follows boxes through a video; `start` and `step` do it frame by frame, as for a camera.
 
     A `box` is (x, y, w, h) in pixels, or a list of those. A frame is a picture, an array or a tensor.
+
+    Args:
+        settings: such as `update_interval` and `size_inertia`. `TrackerSettings` lists them all.
+
+    Example:
+        >>> model, processor = load_model("my_tracker")
+        >>> len(processor.track(model, "clip.mp4", (20, 10, 16, 16), end_seconds=0.2))
+        5
     """
 
+    task = "object-tracking"
     settings_class = TrackerSettings
     model_input_names = ["search", "search_mask"]
 
     def preprocess(
-        self, frame: Any, *, box: Any, role: str = "search", return_tensors: str | None = "pt"
+        self, frame: Picture, *, box: Boxes, role: str = "search", return_tensors: str | None = "pt"
     ) -> BatchFeature:
         """The model's inputs `role` and `<role>_mask`, for `"template"`, `"online_template"` or `"search"`."""
         picture = as_frame(frame)
@@ -65,14 +81,14 @@ class CSWinTTVideoProcessor(VideoProcessor):
         return BatchFeature({role: pixels, f"{role}_mask": masks}, tensor_type=return_tensors)
 
     @torch.no_grad()
-    def start(self, model: Any, frame: Any, box: Any) -> TrackingState:
+    def start(self, model: VideoPreTrainedModel, frame: Picture, box: Boxes) -> TrackingState:
         picture = as_frame(frame)
         boxes = _checked_boxes(box, picture)
         template = self._template(model, picture, boxes)
         return TrackingState(boxes, [1.0] * len(boxes), 0, *template, *template)
 
     @torch.no_grad()
-    def step(self, model: Any, state: TrackingState, frame: Any) -> TrackingState:
+    def step(self, model: VideoPreTrainedModel, state: TrackingState, frame: Picture) -> TrackingState:
         """The state after one more frame. The given one is left as it was."""
         picture = as_frame(frame)
         search, mask, crops = self._cut(picture, state.boxes, "search")
@@ -105,29 +121,32 @@ class CSWinTTVideoProcessor(VideoProcessor):
 
     def iterate(
         self,
-        model: Any,
-        video: Any,
-        box: Any,
+        model: VideoPreTrainedModel,
+        video: Video,
+        box: Boxes,
         *,
         start_frame: int | None = None,
         start_seconds: float | None = None,
         end_seconds: float | None = None,
-    ) -> Iterator[tuple[torch.Tensor, list[dict[str, Any]]]]:
+    ) -> Iterator[tuple[torch.Tensor, list[TrackResult]]]:
         """Each frame with its results, one per object. `box` lies in the first frame used."""
         with opened(video, self.source_fps) as reader:
             part = reader.frames_between(start_seconds, end_seconds, start_frame)
             state = None
             for index, frame in zip(part, reader.stream(part), strict=True):
                 state = self.start(model, frame, box) if state is None else self.step(model, state, frame)
-                place = {"frame": index, "time": float(reader.timestamps_at([index]))}
+                time = float(reader.timestamps_at([index]))
                 found = enumerate(zip(state.boxes, state.scores, strict=True))
                 yield (
                     frame,
-                    [place | {"object_id": number, "box": box, "score": score} for number, (box, score) in found],
+                    [
+                        TrackResult(frame=index, time=time, object_id=number, box=box, score=score)
+                        for number, (box, score) in found
+                    ],
                 )
 
-    def track(self, model: Any, video: Any, box: Any, **part: Any) -> list[dict[str, Any]]:
-        return [result for _, results in self.iterate(model, video, box, **part) for result in results]
+    def track(self, model: VideoPreTrainedModel, video: Video, box: Boxes, **settings: Any) -> list[TrackResult]:
+        return [result for _, results in self.iterate(model, video, box, **settings) for result in results]
 
     def _cut(
         self, frame: torch.Tensor, boxes: Sequence[Box], role: str
@@ -140,11 +159,14 @@ class CSWinTTVideoProcessor(VideoProcessor):
         pixels, masks = zip(*(crop.cut(frame, size) for crop in crops), strict=True)
         return normalise(torch.stack(pixels), self), torch.stack(masks), crops
 
-    def _template(self, model: Any, frame: torch.Tensor, boxes: Sequence[Box]) -> tuple[torch.Tensor, torch.Tensor]:
+    def _template(
+        self, model: VideoPreTrainedModel, frame: torch.Tensor, boxes: Sequence[Box]
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         pixels, masks, _ = self._cut(frame, boxes, "template")
         return model.base_model.embed(pixels.to(model.device)), masks.to(model.device)
 
 
-def _checked_boxes(box: Any, frame: torch.Tensor) -> list[Box]:
+def _checked_boxes(box: Boxes, frame: torch.Tensor) -> list[Box]:
     is_list = isinstance(box, list | tuple | np.ndarray | torch.Tensor) and len(box) > 0 and np.ndim(box[0]) == 1
-    return [checked_box(one, frame.shape[2], frame.shape[1]) for one in (box if is_list else [box])]
+    boxes: list = list(box) if is_list else [box]
+    return [checked_box(one, frame.shape[2], frame.shape[1]) for one in boxes]

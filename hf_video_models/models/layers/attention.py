@@ -8,7 +8,7 @@ from torch.nn import functional
 from transformers import PreTrainedConfig
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
-from .linear import Linear, Start, is_plain, linear
+from .linear import Init, Linear, is_plain, linear
 
 # A list that collects attention maps, or None when nobody asked for them.
 Maps = list[torch.Tensor] | None
@@ -146,12 +146,12 @@ class SelfAttention(Attention):
         width: int,
         num_heads: int,
         *,
-        start: Start = "normal",
-        projection_start: Start | None = None,
+        init: Init = "normal",
+        projection_init: Init | None = None,
     ) -> None:
         super().__init__(config, num_heads)
-        self.qkv = Linear(width, 3 * width, start=start)
-        self.projection = Linear(width, width, start=projection_start or start)
+        self.qkv = Linear(width, 3 * width, init=init)
+        self.projection = Linear(width, width, init=projection_init or init)
 
     def mix(
         self, tokens: torch.Tensor, bias: Bias = None, maps: Maps = None, queries: slice | None = None

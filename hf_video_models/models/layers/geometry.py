@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 _SHAPES_KEPT = 64
 
 
-def geometry_table(build: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def cached_by_shape(build: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     cached = lru_cache(_SHAPES_KEPT)(build)
 
     def outside_any_export(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:

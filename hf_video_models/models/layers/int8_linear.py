@@ -1,7 +1,5 @@
 """A linear layer with 8-bit weights, whose input is rounded to 8 bits token by token."""
 
-from typing import Any
-
 import torch
 from torch import nn
 
@@ -22,7 +20,7 @@ class Int8Linear(nn.Module):
     scale: torch.Tensor
     bias: torch.Tensor
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         weight = layer.weight.detach().float()
         # Without VNNI, pairs of products are summed in 16 bits, and full-range weights would saturate.
@@ -39,15 +37,27 @@ class Int8Linear(nn.Module):
     def is_supported() -> bool:
         return HAS_ONEDNN and all(hasattr(torch.ops.onednn, name) for name in ("qlinear_prepack", "qlinear_pointwise"))
 
-    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+    def _load_from_state_dict(self, *args: object, **kwargs: object) -> None:
         raise ValueError("An int8 model takes no other weights. Load them first, and choose int8 afterwards.")
 
     @torch.no_grad()
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         # Each token has its own scale: a few tokens of a ViT are far larger than the rest.
         step = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True)).clamp_(min=1e-12) / 127
-        levels = torch.addcmul(inputs.new_tensor(128.5), inputs, step.reciprocal()).to(torch.uint8)
+        quantised = torch.addcmul(inputs.new_tensor(128.5), inputs, step.reciprocal()).to(torch.uint8)
         product = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 128, self._packed, self.scale, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+            quantised,
+            1.0,
+            128,
+            self._packed,
+            self.scale,
+            self._zero_points,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
         )
         return torch.addcmul(self.bias, product, step, out=product)

@@ -1,4 +1,4 @@
-"""The small parts of a transformer: MLP, stochastic depth, learned tables, tubelets and the standard layer."""
+"""The small parts of a transformer: MLP, stochastic depth, learned embeddings, tubelets and the standard layer."""
 
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ from transformers.activations import ACT2FN
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from .attention import Maps, SelfAttention
-from .linear import Linear, Start, linear, through_activation
+from .linear import Init, Linear, linear, through_activation
 
 # On a CPU, work is cut into pieces of about this many activations, which stay in the cache.
 CPU_CHUNK_ELEMENTS = 1 << 22
@@ -24,13 +24,13 @@ class Mlp(nn.Module):
         inner_width: int,
         activation: str,
         *,
-        start: Start = "normal",
-        down_start: Start | None = None,
+        init: Init = "normal",
+        down_init: Init | None = None,
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.up = Linear(width, inner_width, start=start)
-        self.down = Linear(inner_width, width, start=down_start or start)
+        self.up = Linear(width, inner_width, init=init)
+        self.down = Linear(inner_width, width, init=down_init or init)
         self.activation = activation
         self.dropout = dropout
 
@@ -41,13 +41,13 @@ class Mlp(nn.Module):
         return self.down(functional.dropout(ACT2FN[self.activation](inner), self.dropout, self.training))
 
 
-class Perceptron(nn.Module):
-    """Linear layers through the given widths, with ReLU between them."""
+class ReluMlp(nn.Module):
+    """An MLP through the given widths, with ReLU between its layers."""
 
-    def __init__(self, *widths: int, last_start: Start = "xavier", prior: float = 0.5) -> None:
+    def __init__(self, *widths: int, last_init: Init = "xavier", prior: float = 0.5) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(Linear(old, new, start="xavier") for old, new in pairwise(widths[:-1]))
-        self.layers.append(Linear(widths[-2], widths[-1], start=last_start, prior=prior))
+        self.layers = nn.ModuleList(Linear(old, new, init="xavier") for old, new in pairwise(widths[:-1]))
+        self.layers.append(Linear(widths[-2], widths[-1], init=last_init, prior=prior))
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         *hidden, last = self.layers
@@ -74,17 +74,17 @@ def rising_rates(final_rate: float, depth: int) -> list[float]:
     return [final_rate * index / max(depth - 1, 1) for index in range(depth)]
 
 
-class Table(nn.Module):
-    """A learned tensor: a class token, a position table, a bias table."""
+class LearnedEmbedding(nn.Module):
+    """A tensor that is learned whole: a class token, position embeddings, a table of relative position biases."""
 
-    def __init__(self, *shape: int, starts_at_zero: bool = False, std: float | None = None) -> None:
+    def __init__(self, *shape: int, zero_init: bool = False, std: float | None = None) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(shape))
-        self.starts_at_zero = starts_at_zero
+        self.zero_init = zero_init
         self.std = std
 
-    def start_weights(self, std: float) -> None:
-        if self.starts_at_zero:
+    def init_parameters(self, std: float) -> None:
+        if self.zero_init:
             initialization.zeros_(self.weight)
         else:
             initialization.normal_(self.weight, std=self.std or std)
@@ -119,14 +119,14 @@ class TransformerLayer(GradientCheckpointingLayer):
         inner_width: int,
         drop_rate: float,
         *,
-        start: Start = "normal",
-        output_start: Start | None = None,
+        init: Init = "normal",
+        output_init: Init | None = None,
     ) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
-        self.attention = SelfAttention(config, width, num_heads, start=start, projection_start=output_start)
+        self.attention = SelfAttention(config, width, num_heads, init=init, projection_init=output_init)
         self.mlp_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
-        self.mlp = Mlp(width, inner_width, config.hidden_act, start=start, down_start=output_start)
+        self.mlp = Mlp(width, inner_width, config.hidden_act, init=init, down_init=output_init)
         self.drop_rate = drop_rate
 
     def forward(

@@ -22,7 +22,7 @@ _FUSED_ACTIVATIONS = {
     "gelu_pytorch_tanh": ("gelu", "tanh"),
 }
 
-Start = Literal["normal", "zeros", "xavier"]
+Init = Literal["normal", "zeros", "xavier"]
 
 
 def linear(
@@ -40,19 +40,19 @@ def linear(
 
 
 class Linear(nn.Linear):
-    """With a `prior`, the bias starts where the sigmoid of the output is that probability."""
+    """With a `prior`, the initial bias is such that the sigmoid of the output is that probability."""
 
     def __init__(
-        self, in_features: int, out_features: int, bias: bool = True, *, start: Start = "normal", prior: float = 0.5
+        self, in_features: int, out_features: int, bias: bool = True, *, init: Init = "normal", prior: float = 0.5
     ) -> None:
         super().__init__(in_features, out_features, bias)
-        self.start = start
+        self.init = init
         self.prior = prior
 
-    def start_weights(self, std: float) -> None:
-        if self.start == "normal":
+    def init_parameters(self, std: float) -> None:
+        if self.init == "normal":
             initialization.normal_(self.weight, std=std)
-        elif self.start == "xavier":
+        elif self.init == "xavier":
             initialization.xavier_uniform_(self.weight)
         else:
             initialization.zeros_(self.weight)
@@ -60,9 +60,9 @@ class Linear(nn.Linear):
             initialization.constant_(self.bias, math.log(self.prior / (1 - self.prior)))
 
     def with_outputs(self, count: int, std: float) -> "Linear":
-        """A freshly started layer of the same kind, for other labels."""
-        layer = type(self)(self.in_features, count, start=self.start, prior=self.prior)
-        layer.start_weights(std)
+        """A newly initialised layer of the same kind, for other labels."""
+        layer = type(self)(self.in_features, count, init=self.init, prior=self.prior)
+        layer.init_parameters(std)
         return layer.to(self.weight)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,6 @@
 """MTV's settings."""
 
 from dataclasses import field
-from typing import Any
 
 from ..base.base_config import ClassifierConfig, require_choice, require_heads, require_positive
 from ..layers.token_merging import check_share
@@ -10,7 +9,9 @@ Grid = tuple[int, int, int]
 
 
 class MTVConfig(ClassifierConfig):
-    """The defaults are MTV-B (Ti/8 + S/4 + B/2). The first five lists have one entry per view, coarsest first.
+    """The settings of an MTV model.
+
+    The defaults are MTV-B (Ti/8 + S/4 + B/2). The first five lists have one entry per view, coarsest first.
 
     Args:
         tubelet_sizes: (frames, height, width).
@@ -23,7 +24,11 @@ class MTVConfig(ClassifierConfig):
         pooling: `"token"` uses class tokens; `"mean"`, `"max"`, `"sum"` and `"first"` pool without them.
         keep_spatiotemporal_features: run the global encoder at each patch position and pool afterwards.
         head_sizes: (nouns, verbs) for a model with two heads. Label `noun * verbs + verb` is that pair.
-        token_merging: the share of its places that each layer of a view merges, outside training. Approximate.
+        token_merging: the share of its tokens that each layer of a view merges, outside training. Approximate.
+
+    Example:
+        >>> MTVConfig(num_frames=16, num_labels=10).num_labels
+        10
     """
 
     model_type = "mtv"
@@ -51,7 +56,7 @@ class MTVConfig(ClassifierConfig):
     token_merging: float = 0.0
     hidden_act: str = "gelu_pytorch_tanh"
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         if self.fusion_layers is None and isinstance(self.depths, list):
             self.fusion_layers = sorted({max(max(self.depths) // 2 - 1, 0), max(self.depths) - 1})
         super().__post_init__(**kwargs)
@@ -70,6 +75,11 @@ class MTVConfig(ClassifierConfig):
     @property
     def has_class_tokens(self) -> bool:
         return self.pooling == "token"
+
+    @property
+    def num_class_tokens(self) -> int:
+        """Of each step of a view, and of the global encoder."""
+        return 1 if self.has_class_tokens else 0
 
     @property
     def grids(self) -> list[Grid]:

@@ -11,15 +11,23 @@ from torch import nn
 from torch.nn import functional
 from transformers.utils import can_return_tuple
 
+from ..base.backbones import usable_as_backbone
 from ..base.classification import VideoClassifier, classification_loss, merge_views
 from ..base.encoder_output import ClipEncoderOutput, Recorder, checked_clips
-from ..base.pretrained import VideoPreTrainedModel
-from ..layers.layers import Table, TransformerLayer, TubeletEmbedding, resize_grid, resize_positions, rising_rates
+from ..base.pretrained import Paper, VideoPreTrainedModel
+from ..layers.layers import (
+    LearnedEmbedding,
+    TransformerLayer,
+    TubeletEmbedding,
+    resize_grid,
+    resize_positions,
+    rising_rates,
+)
 from ..layers.linear import Linear
-from ..layers.token_merging import merge_places
 from .configuration_mtv import Grid, MTVConfig
 from .video_processing_mtv import MTVVideoProcessor
 from .view_fusion import CrossViewFusion, MlpFusion, bottleneck_projections
+from .view_shortcuts import ViewShortcuts
 
 
 def _pool(tokens: torch.Tensor, pooling: str) -> torch.Tensor:
@@ -41,14 +49,14 @@ class MTVView(nn.Module):
         width, (steps, rows, columns) = config.hidden_sizes[index], config.grids[index]
         frames, patch_height, patch_width = config.tubelet_sizes[index]
         self.patches = TubeletEmbedding(config.num_channels, width, (frames, patch_height, patch_width))
-        self.class_tokens = Table(1, steps, 1, width, starts_at_zero=True) if config.has_class_tokens else None
-        self.positions = Table(1, config.has_class_tokens + rows * columns, width)
+        self.class_tokens = LearnedEmbedding(1, steps, 1, width, zero_init=True) if config.has_class_tokens else None
+        self.positions = LearnedEmbedding(1, config.num_class_tokens + rows * columns, width)
         self.layers = nn.ModuleList(
             TransformerLayer(config, width, config.num_attention_heads[index], config.intermediate_sizes[index], rate)
             for rate in rising_rates(config.drop_path_rate, config.depths[index])
         )
 
-    def tables(self, grid: Grid) -> dict[str, torch.Tensor]:
+    def resized_embeddings(self, grid: Grid) -> dict[str, torch.Tensor]:
         plane = self.config.grids[self.index][1:]
         tables = {
             "positions": resize_positions(self.positions()[0], plane, grid[1:], "bilinear", align_corners=True)[None]
@@ -59,7 +67,7 @@ class MTVView(nn.Module):
 
     def embed(self, clips: torch.Tensor, grid: Grid, num_groups: int) -> torch.Tensor:
         """Each step has its own class token; there is no other sign of time."""
-        tokens, tables = self.patches(clips).flatten(2, 3), self.tables(grid)
+        tokens, tables = self.patches(clips).flatten(2, 3), self.resized_embeddings(grid)
         if "class_tokens" in tables:
             tokens = torch.cat(
                 [tables["class_tokens"].to(tokens.device).expand(clips.shape[0], -1, -1, -1), tokens], dim=2
@@ -75,24 +83,24 @@ class MTVGlobalEncoder(nn.Module):
         width = config.pooled_size
         joins_on_time = config.merge_axis == "time"
         self.projections = nn.ModuleList(
-            Linear(size, width, start="xavier") for size in config.hidden_sizes if joins_on_time
+            Linear(size, width, init="xavier") for size in config.hidden_sizes if joins_on_time
         )
-        self.class_token = Table(1, 1, width, starts_at_zero=True) if config.has_class_tokens else None
-        self.positions = Table(1, config.has_class_tokens + config.global_length(config.grids), width)
+        self.class_token = LearnedEmbedding(1, 1, width, zero_init=True) if config.has_class_tokens else None
+        self.positions = LearnedEmbedding(1, config.num_class_tokens + config.global_length(config.grids), width)
         self.layers = nn.ModuleList(
             TransformerLayer(
-                config, width, config.global_num_attention_heads, config.global_intermediate_size, rate, start="xavier"
+                config, width, config.global_num_attention_heads, config.global_intermediate_size, rate, init="xavier"
             )
             for rate in rising_rates(config.drop_path_rate, config.global_depth)
         )
         self.norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
 
-    def position_table(self, length: int) -> torch.Tensor:
+    def position_embeddings(self, length: int) -> torch.Tensor:
         old_length = self.config.global_length(self.config.grids)
         return resize_positions(self.positions()[0], (old_length,), (length,), "linear", align_corners=True)[None]
 
     def forward(self, summaries: list[torch.Tensor], recorder: Recorder) -> torch.Tensor:
-        """Summaries and the result are (batch, places, steps, width)."""
+        """Summaries and the result are (batch, positions, steps, width)."""
         if self.projections:
             tokens = torch.cat(
                 [project(view) for project, view in zip(self.projections, summaries, strict=True)], dim=2
@@ -100,7 +108,7 @@ class MTVGlobalEncoder(nn.Module):
         else:  # the authors tile shorter views (a b a b), so they are not aligned in time
             steps = max(view.shape[2] for view in summaries)
             tokens = torch.cat([view.repeat(1, 1, steps // view.shape[2], 1) for view in summaries], dim=-1)
-        positions = self.position_table(tokens.shape[2])
+        positions = self.position_embeddings(tokens.shape[2])
         if self.class_token is not None:
             tokens = torch.cat([self.class_token().expand(*tokens.shape[:2], -1, -1), tokens], dim=2)
         tokens = tokens + positions
@@ -112,6 +120,7 @@ class MTVGlobalEncoder(nn.Module):
 
 
 class MTVPreTrainedModel(VideoPreTrainedModel):
+    paper = Paper("MTV", "Multiview Transformers for Video Recognition", "2201.04288")
     config_class = MTVConfig
     video_processor_class = MTVVideoProcessor
     base_model_prefix = "mtv"
@@ -123,14 +132,26 @@ class MTVPreTrainedModel(VideoPreTrainedModel):
         return [view.patches for view in self.base_model.views]
 
 
+@usable_as_backbone
 class MTVModel(MTVPreTrainedModel):
+    """MTV without a head, for the features of clips (batch, frames, 3, height, width).
+
+    Args:
+        config: a `MTVConfig`.
+
+    Example:
+        >>> model = MTVModel(MTVConfig(depths=[1, 1, 1], global_depth=1, num_frames=8, image_size=32))
+        >>> model(torch.randn(1, 8, 3, 32, 32)).pooler_output.shape
+        torch.Size([1, 1344])
+    """
+
     def __init__(self, config: MTVConfig) -> None:
         super().__init__(config)
         self.views: Any = nn.ModuleList(MTVView(config, index) for index in range(config.num_views))
         self.fusions, self.bottleneck = nn.ModuleDict(), None
         if config.fusion == "bottleneck":
             num_groups, width = min(config.grids)[0], config.hidden_sizes[config.fusion_path[0]]
-            self.bottleneck = Table(1, num_groups, config.num_bottleneck_tokens, width)
+            self.bottleneck = LearnedEmbedding(1, num_groups, config.num_bottleneck_tokens, width)
             self.fusions = bottleneck_projections(config)
         elif config.num_views > 1:
             fusion_class = MlpFusion if config.fusion == "mlp" else CrossViewFusion
@@ -140,10 +161,12 @@ class MTVModel(MTVPreTrainedModel):
 
     def resized_weights(self, config: MTVConfig) -> dict[str, torch.Tensor]:
         weights = {
-            "global_encoder.positions.weight": self.global_encoder.position_table(config.global_length(config.grids))
+            "global_encoder.positions.weight": self.global_encoder.position_embeddings(
+                config.global_length(config.grids)
+            )
         }
         for index, (view, grid, tubelet) in enumerate(zip(self.views, config.grids, config.tubelet_sizes, strict=True)):
-            weights |= {f"views.{index}.{name}.weight": table for name, table in view.tables(grid).items()}
+            weights |= {f"views.{index}.{name}.weight": table for name, table in view.resized_embeddings(grid).items()}
             kernel = view.patches.weight
             resized = functional.interpolate(kernel.float(), tubelet, mode="trilinear", align_corners=True)
             weights[f"views.{index}.patches.weight"] = resized.to(kernel.dtype)
@@ -171,87 +194,99 @@ class MTVModel(MTVPreTrainedModel):
         summaries = []
         for tokens, grid in zip(self._encode_views(clips, grids, recorder), grids, strict=True):
             steps = tokens.reshape(tokens.shape[0], grid[0], -1, tokens.shape[-1])
-            keeps_places = config.keep_spatiotemporal_features
-            summaries.append(steps.transpose(1, 2) if keeps_places else _pool(steps, config.pooling)[:, None])
+            keeps_positions = config.keep_spatiotemporal_features
+            summaries.append(steps.transpose(1, 2) if keeps_positions else _pool(steps, config.pooling)[:, None])
         last_hidden_state = self.global_encoder(summaries, recorder).transpose(1, 2).flatten(1, 2)
         return recorder.output(last_hidden_state, _pool(last_hidden_state, config.pooling))
 
     def _encode_views(self, clips: torch.Tensor, grids: list[Grid], recorder: Recorder) -> list[torch.Tensor]:
+        """Layer by layer: the views are fused, and then each takes its own step."""
         config, num_groups = self.config, min(grids)[0]
         views = [view.embed(clips, grid, num_groups) for view, grid in zip(self.views, grids, strict=True)]
+        is_watched = recorder.attentions is not None
+        shortcuts = [
+            ViewShortcuts(
+                config,
+                index,
+                grid[0] // num_groups,
+                may_skip=not is_watched,
+                may_merge=not (is_watched or self.training),
+            )
+            for index, grid in enumerate(grids)
+        ]
         bottleneck = None
         if self.bottleneck is not None:
             bottleneck = _resized_in_time(self.bottleneck(), num_groups).expand(clips.shape[0], -1, -1, -1)
 
-        sizes: list[torch.Tensor | None] = [None] * len(views)
-        merges = config.token_merging and not self.training and recorder.attentions is None
         for depth in range(max(config.depths)):
-            mlp_offsets = {}
-            if str(depth) in self.fusions and config.fusion == "mlp":
-                mlp_offsets = self.fusions[str(depth)](views, grids)
-            elif str(depth) in self.fusions:  # views that have run out of layers still give and take
-                views = list(self.fusions[str(depth)](*views, maps=recorder.cross_attentions))
+            views, mlp_offsets = self._fuse(depth, views, grids, recorder)
             for index in (index for index in config.fusion_path if depth < config.depths[index]):
-                layer, tokens, steps = self.views[index].layers[depth], views[index], grids[index][0] // num_groups
+                tokens, own = views[index], shortcuts[index]
                 if bottleneck is not None and depth in config.fused_layers:
-                    if f"{depth}_{index}" in self.fusions:
-                        bottleneck = self.fusions[f"{depth}_{index}"](bottleneck)
-                    bias = _size_bias(sizes[index], steps, bottleneck.shape[2])
-                    joined = layer(
-                        torch.cat([tokens, bottleneck.to(tokens.device)], dim=2), maps=recorder.attentions, bias=bias
-                    )
-                    views[index], bottleneck = joined.split([tokens.shape[2], bottleneck.shape[2]], dim=2)
+                    tokens, bottleneck = self._step_with_bottleneck(depth, index, tokens, bottleneck, own, recorder)
                 else:
-                    class_only = self._only_class_tokens_are_read(index, depth) and recorder.attentions is None
-                    queries = slice(None, None, tokens.shape[2] // steps) if class_only else None
-                    bias = _size_bias(sizes[index], steps, 0)
-                    views[index] = layer(
-                        tokens, None, mlp_offsets.get(index), maps=recorder.attentions, queries=queries, bias=bias
+                    tokens = self.views[index].layers[depth](
+                        tokens,
+                        None,
+                        mlp_offsets.get(index),
+                        maps=recorder.attentions,
+                        **own.layer_options(depth, tokens),
                     )
-                if merges and depth < config.depths[index] - 1:
-                    views[index], sizes[index] = _merged(views[index], sizes[index], steps, config.token_merging)
+                views[index] = own.after_layer(depth, tokens)
         return views
 
-    def _only_class_tokens_are_read(self, view: int, depth: int) -> bool:
-        """True after a view's last layer, unless a later fusion looks at it."""
-        config = self.config
-        return (
-            config.has_class_tokens
-            and depth == config.depths[view] - 1
-            and depth >= max(config.fused_layers, default=0)
-        )
+    def _fuse(
+        self, depth: int, views: list[torch.Tensor], grids: list[Grid], recorder: Recorder
+    ) -> tuple[list[torch.Tensor], dict[int, torch.Tensor]]:
+        """The views, and what MLP fusion adds within their MLPs. Views without layers left still give and take."""
+        if str(depth) not in self.fusions:
+            return views, {}
+        if self.config.fusion == "mlp":
+            return views, self.fusions[str(depth)](views, grids)
+        return list(self.fusions[str(depth)](*views, maps=recorder.cross_attentions)), {}
 
-
-def _merged(
-    tokens: torch.Tensor, sizes: torch.Tensor | None, steps: int, share: float
-) -> tuple[torch.Tensor, torch.Tensor]:
-    by_step = tokens.flatten(0, 1).unflatten(1, (steps, -1))
-    places, sizes = merge_places(by_step[:, :, 1:], sizes, share)
-    return torch.cat([by_step[:, :, :1], places], dim=2).flatten(1, 2).unflatten(0, tokens.shape[:2]), sizes
-
-
-def _size_bias(sizes: torch.Tensor | None, steps: int, num_bottleneck_tokens: int) -> torch.Tensor | None:
-    """A merged token draws the attention that its patches would have."""
-    if sizes is None:
-        return None
-    return functional.pad(functional.pad(sizes.log(), (1, 0)).repeat(1, steps), (0, num_bottleneck_tokens))[
-        :, None, None
-    ]
+    def _step_with_bottleneck(
+        self,
+        depth: int,
+        index: int,
+        tokens: torch.Tensor,
+        bottleneck: torch.Tensor,
+        shortcuts: ViewShortcuts,
+        recorder: Recorder,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        if f"{depth}_{index}" in self.fusions:
+            bottleneck = self.fusions[f"{depth}_{index}"](bottleneck)
+        joined = torch.cat([tokens, bottleneck.to(tokens.device)], dim=2)
+        bias = shortcuts.attention_bias(extra_tokens=bottleneck.shape[2])
+        joined = self.views[index].layers[depth](joined, maps=recorder.attentions, bias=bias)
+        return joined[:, :, : tokens.shape[2]], joined[:, :, tokens.shape[2] :]
 
 
 class MTVForVideoClassification(MTVPreTrainedModel, VideoClassifier):
-    """With `head_sizes`, `head_logits` holds the noun and then the verb logits, and `logits` the log probability of
-    each pair. `labels` may then also be (batch, 2): noun and verb."""
+    """MTV with a linear head, which says what happens in a video.
+
+    With `head_sizes`, `head_logits` holds the noun and then the verb logits, and `logits` the log probability of
+    each pair. `labels` may then also be (batch, 2): noun and verb.
+
+    Args:
+        config: a `MTVConfig`.
+
+    Example:
+        >>> config = MTVConfig(depths=[1, 1, 1], global_depth=1, num_frames=8, image_size=32)
+        >>> inputs = MTVVideoProcessor(num_frames=8, crop_size=32)("clip.mp4")
+        >>> MTVForVideoClassification(config)(**inputs).logits.shape
+        torch.Size([1, 400])
+    """
+
+    parameter_roles = {"embedding": r"\.(patches|class_tokens)\."} | VideoClassifier.parameter_roles
 
     def __init__(self, config: MTVConfig) -> None:
         super().__init__(config)
         self.mtv = MTVModel(config)
-        self.classifier = Linear(config.pooled_size, sum(config.head_sizes or [config.num_labels]), start="zeros")
+        self.classifier = Linear(config.pooled_size, sum(config.head_sizes or [config.num_labels]), init="zeros")
         self.post_init()
 
-    def score(
-        self, view_logits: torch.Tensor, labels: torch.Tensor | None, is_real: torch.Tensor | None
-    ) -> dict[str, Any]:
+    def score(self, view_logits: torch.Tensor, labels: torch.Tensor | None, is_real: torch.Tensor | None) -> dict:
         if self.config.head_sizes is None:
             return super().score(view_logits, labels, is_real)
         heads = view_logits.split(self.config.head_sizes, dim=-1)

@@ -18,9 +18,9 @@ class CrossViewAttention(Attention):
         shaping_view = query_view if config.cross_attention_shape == "query" else key_view
         super().__init__(config, config.num_attention_heads[shaping_view])
         widths = config.hidden_sizes
-        self.query = Linear(widths[query_view], widths[shaping_view], start="xavier")
-        self.key_value = Linear(widths[key_view], 2 * widths[shaping_view], start="xavier")
-        self.projection = Linear(widths[shaping_view], widths[query_view], start="zeros")
+        self.query = Linear(widths[query_view], widths[shaping_view], init="xavier")
+        self.key_value = Linear(widths[key_view], 2 * widths[shaping_view], init="xavier")
+        self.projection = Linear(widths[shaping_view], widths[query_view], init="zeros")
 
     def forward(self, tokens: torch.Tensor, others: torch.Tensor, maps: Maps) -> torch.Tensor:
         key, value = self.key_value(others.flatten(0, 1)).chunk(2, dim=-1)
@@ -54,12 +54,12 @@ class MlpFusion(nn.Module):
     def __init__(self, config: MTVConfig, layer: int) -> None:
         super().__init__()
         self.pairs = [(giver, taker) for giver, taker in pairwise(config.fusion_path) if layer < config.depths[taker]]
-        self.num_class_tokens = int(config.has_class_tokens)
+        self.num_class_tokens = config.num_class_tokens
         self.norms, self.columns = nn.ModuleDict(), nn.ModuleDict()
         for giver, taker in self.pairs:
             width = config.hidden_sizes[giver]
             self.norms[str(taker)] = nn.LayerNorm(width, eps=config.layer_norm_eps)
-            self.columns[str(taker)] = Linear(width, config.intermediate_sizes[taker], bias=False, start="zeros")
+            self.columns[str(taker)] = Linear(width, config.intermediate_sizes[taker], bias=False, init="zeros")
 
     def forward(self, views: list[torch.Tensor], grids: list[Grid]) -> dict[int, torch.Tensor]:
         """For each view that takes, the offset of its MLP's first layer."""
@@ -71,7 +71,7 @@ class MlpFusion(nn.Module):
         }
 
     def _matched(self, tokens: torch.Tensor, grid: Grid, target: Grid) -> torch.Tensor:
-        """Each target token gets the mean of the tokens that cover the same time and place."""
+        """Each target token gets the mean of the tokens that cover the same time and position."""
         steps = tokens.reshape(tokens.shape[0], grid[0], -1, tokens.shape[-1])
         parts = [(steps[:, :, self.num_class_tokens :], grid, target)]
         if self.num_class_tokens:
@@ -99,6 +99,6 @@ def bottleneck_projections(config: MTVConfig) -> nn.ModuleDict:
     for layer in config.fused_layers:
         for view in config.fusion_path:
             if layer < config.depths[view] and width != config.hidden_sizes[view]:
-                projections[f"{layer}_{view}"] = Linear(width, config.hidden_sizes[view], start="xavier")
+                projections[f"{layer}_{view}"] = Linear(width, config.hidden_sizes[view], init="xavier")
                 width = config.hidden_sizes[view]
     return projections

@@ -1,15 +1,15 @@
 """Self-DETR's settings."""
 
-from typing import Any
-
-from ..base.base_config import VideoConfig, require_choice, require_heads, require_positive
-from ..classifiers import CLIP_ENCODERS
+from ..base.backbones import BACKBONES
+from ..base.base_config import ClassifierConfig, VideoConfig, require_choice, require_heads, require_positive
 
 INPUT_NORM_GROUPS = 32
 
 
 class SelfDetrConfig(VideoConfig):
-    """The defaults are the author's for THUMOS14 on two-stream I3D features.
+    """The settings of a Self-DETR detector.
+
+    The defaults are the author's for THUMOS14 on two-stream I3D features.
 
     Args:
         backbone_config: the config of a frozen clip encoder of ours, whose width then is `feature_size`.
@@ -21,12 +21,16 @@ class SelfDetrConfig(VideoConfig):
         feedback_direction: `"guidance_first"` is KL(guidance ‖ attention), as in the code;
             `"attention_first"` is the paper's formula.
         relative_attention: add a learned bias for each distance to the self-attentions.
+
+    Example:
+        >>> SelfDetrConfig(feature_size=768, num_labels=5).num_queries
+        40
     """
 
     model_type = "self_detr"
     lora_targets = ("query", "value", "classifier")
 
-    backbone_config: Any = None
+    backbone_config: ClassifierConfig | None = None
     feature_size: int = 2048
     hidden_size: int = 256
     num_attention_heads: int = 8
@@ -52,21 +56,21 @@ class SelfDetrConfig(VideoConfig):
     guidance: str = "cross_attention"
     feedback_direction: str = "guidance_first"
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         if self.id2label is None:
             kwargs.setdefault("num_labels", 20)
         if self.backbone_config is not None:
             self.feature_size = self.backbone_config.pooled_size
         super().__post_init__(**kwargs)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         # Our model types are not in transformers' tables where the package is absent.
         if name == "backbone_config" and isinstance(value, dict):
-            require_choice("The backbone's model_type", value.get("model_type"), CLIP_ENCODERS)
-            value = CLIP_ENCODERS[value["model_type"]].config_class(**value)
+            require_choice("The backbone's model_type", value.get("model_type"), BACKBONES)
+            value = BACKBONES[value["model_type"]].config_class(**value)
         super().__setattr__(name, value)
 
-    def processor_settings(self) -> dict[str, Any]:
+    def processor_settings(self) -> dict[str, object]:
         backbone = self.backbone_config
         return {} if backbone is None else {"num_frames": backbone.num_frames, "crop_size": backbone.image_size}
 

@@ -10,15 +10,15 @@ from transformers import initialization
 from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.utils import ModelOutput, can_return_tuple
 
+from ..base.backbones import BACKBONES
 from ..base.encoder_output import Recorder, Tensors, pooled_features
-from ..base.pretrained import VideoPreTrainedModel
-from ..classifiers import CLIP_ENCODERS
+from ..base.pretrained import Paper, VideoPreTrainedModel, processor_example
 from ..layers.attention import Attention, Maps, padding_bias
-from ..layers.layers import Perceptron, Table
+from ..layers.layers import LearnedEmbedding, ReluMlp
 from ..layers.linear import Linear
 from .configuration_self_detr import INPUT_NORM_GROUPS, SelfDetrConfig
 from .segment_matching import Target
-from .self_feedback import feedback_losses
+from .self_feedback import attention_diversity, feedback_losses
 from .set_loss import mean_target_count, set_losses
 from .video_processing_self_detr import SelfDetrVideoProcessor
 
@@ -60,7 +60,7 @@ def sine_code(fractions: torch.Tensor, width: int, dtype: torch.dtype) -> torch.
 
 
 def _linear(config: SelfDetrConfig) -> Linear:
-    return Linear(config.hidden_size, config.hidden_size, start="xavier")
+    return Linear(config.hidden_size, config.hidden_size, init="xavier")
 
 
 def _norm(config: SelfDetrConfig) -> nn.LayerNorm:
@@ -68,16 +68,16 @@ def _norm(config: SelfDetrConfig) -> nn.LayerNorm:
 
 
 class Slope(nn.PReLU):
-    def start_weights(self, std: float) -> None:
+    def init_parameters(self, std: float) -> None:
         initialization.constant_(self.weight, 0.25)
 
 
 class SelfDetrFeedForward(nn.Module):
     def __init__(self, config: SelfDetrConfig) -> None:
         super().__init__()
-        self.up = Linear(config.hidden_size, config.intermediate_size, start="xavier")
+        self.up = Linear(config.hidden_size, config.intermediate_size, init="xavier")
         self.activation = Slope()
-        self.down = Linear(config.intermediate_size, config.hidden_size, start="xavier")
+        self.down = Linear(config.intermediate_size, config.hidden_size, init="xavier")
         self.norm = _norm(config)
         self.dropout = nn.Dropout(config.dropout)
 
@@ -94,7 +94,7 @@ class SelfDetrAttention(Attention):
         self.norm = _norm(config)
         self.output_dropout = nn.Dropout(config.dropout)
         num_distances = 2 * config.max_relative_distance + 1
-        self.distance_bias = Table(self.num_heads, num_distances, starts_at_zero=True) if is_relative else None
+        self.distance_bias = LearnedEmbedding(self.num_heads, num_distances, zero_init=True) if is_relative else None
 
     def forward(
         self,
@@ -106,8 +106,8 @@ class SelfDetrAttention(Attention):
         maps: Maps,
     ) -> torch.Tensor:
         if self.distance_bias is not None:
-            places, limit = torch.arange(tokens.shape[1], device=tokens.device), self.config.max_relative_distance
-            by_distance = self.distance_bias()[None, :, (places[:, None] - places).clamp(-limit, limit) + limit]
+            positions, limit = torch.arange(tokens.shape[1], device=tokens.device), self.config.max_relative_distance
+            by_distance = self.distance_bias()[None, :, (positions[:, None] - positions).clamp(-limit, limit) + limit]
             bias = by_distance if bias is None else bias + by_distance
         update = self.projection(self.attend(query, key, self.value(source), bias, maps))
         return self.norm(tokens + self.output_dropout(update))
@@ -124,8 +124,8 @@ class SelfDetrEncoderLayer(GradientCheckpointingLayer):
     ) -> tuple[torch.Tensor, ...]:
         """The tokens, then the map if wanted. Maps are returned, not recorded, so that checkpointing sees them."""
         maps: Maps = [] if wants_maps else None
-        placed, attention = tokens + position, self.attention
-        tokens = attention(tokens, attention.query(placed), attention.key(placed), tokens, bias, maps)
+        positioned, attention = tokens + position, self.attention
+        tokens = attention(tokens, attention.query(positioned), attention.key(positioned), tokens, bias, maps)
         return self.feed_forward(tokens), *(maps or [])
 
 
@@ -169,6 +169,7 @@ class SelfDetrDecoderLayer(GradientCheckpointingLayer):
 
 
 class SelfDetrPreTrainedModel(VideoPreTrainedModel):
+    paper = Paper("Self-DETR", "Self-Feedback DETR for Temporal Action Detection", "2308.10570")
     config_class = SelfDetrConfig
     video_processor_class = SelfDetrVideoProcessor
     base_model_prefix = "self_detr"
@@ -179,23 +180,36 @@ class SelfDetrPreTrainedModel(VideoPreTrainedModel):
     def input_layers(self) -> list[nn.Module]:
         return [self.base_model.projection]
 
+    def carried_classes(self) -> list[type]:
+        return [] if self.base_model.backbone is None else [type(self.base_model.backbone)]
+
 
 class SelfDetrModel(SelfDetrPreTrainedModel):
+    """Self-DETR without its class head, which turns a window of features into queries and their segments.
+
+    Args:
+        config: a `SelfDetrConfig`.
+
+    Example:
+        >>> SelfDetrModel(SelfDetrConfig(feature_size=8))(torch.randn(1, 20, 8)).last_hidden_state.shape
+        torch.Size([1, 40, 256])
+    """
+
     def __init__(self, config: SelfDetrConfig) -> None:
         super().__init__(config)
         width, backbone = config.hidden_size, config.backbone_config
-        self.backbone = None if backbone is None else CLIP_ENCODERS[backbone.model_type](backbone)
-        self.projection = Linear(config.feature_size, width, start="xavier")
+        self.backbone = None if backbone is None else BACKBONES[backbone.model_type](backbone)
+        self.projection = Linear(config.feature_size, width, init="xavier")
         self.input_norm = nn.GroupNorm(INPUT_NORM_GROUPS, width)
-        self.position_scale = Perceptron(width, width, width)
+        self.position_scale = ReluMlp(width, width, width)
         self.encoder = nn.ModuleList(SelfDetrEncoderLayer(config) for _ in range(config.encoder_layers))
-        self.anchor_logits = Table(config.num_queries, 2, std=1.0)
-        self.anchor_position = Perceptron(2 * width, width, width)
-        self.centre_scale = Perceptron(width, width, width)
-        self.width_guess = Perceptron(width, width, 1)
+        self.anchor_logits = LearnedEmbedding(config.num_queries, 2, std=1.0)
+        self.anchor_position = ReluMlp(2 * width, width, width)
+        self.centre_scale = ReluMlp(width, width, width)
+        self.width_guess = ReluMlp(width, width, 1)
         self.decoder = nn.ModuleList(SelfDetrDecoderLayer(config, index == 0) for index in range(config.decoder_layers))
         self.decoder_norm = _norm(config)
-        self.segment_head = Perceptron(width, width, width, 2, last_start="zeros")
+        self.segment_head = ReluMlp(width, width, width, 2, last_init="zeros")
         self.post_init()
         self.train()
 
@@ -279,13 +293,41 @@ class SelfDetrModel(SelfDetrPreTrainedModel):
 
 
 class SelfDetrForTemporalActionDetection(SelfDetrPreTrainedModel):
+    """Self-DETR, which finds actions in a window of features. Its processor runs it over a whole video.
+
+    Args:
+        config: a `SelfDetrConfig`.
+
+    Example:
+        >>> model = SelfDetrForTemporalActionDetection(SelfDetrConfig(feature_size=8, num_labels=5))
+        >>> output = model(features=torch.randn(1, 20, 8))
+        >>> output.logits.shape, output.pred_segments.shape
+        (torch.Size([1, 40, 5]), torch.Size([1, 40, 2]))
+    """
+
     task = "temporal-action-detection"
+    limits = "It finds only its own labels, and only in features of the extractor that it was trained with."
+    has_attention_statistics = True
 
     def __init__(self, config: SelfDetrConfig) -> None:
         super().__init__(config)
         self.self_detr = SelfDetrModel(config)
         self.classifier = Linear(config.hidden_size, config.num_labels, prior=_CLASS_PRIOR)
         self.post_init()
+
+    def encoder_module(self) -> VideoPreTrainedModel | None:
+        return self.self_detr.backbone
+
+    def usage_example(self) -> str:
+        source = "features.npy" if self.encoder_module() is None else "video.mp4"
+        return processor_example(f'detect(model, "{source}")')
+
+    def attention_statistics(self, output: ModelOutput) -> dict[str, float]:
+        """The paper's measure of collapse, in the last layer of each stack."""
+        stacks = {"encoder_diversity": output.attentions, "decoder_diversity": output.decoder_attentions}
+        return {
+            name: float(attention_diversity(maps[-1].detach().float().mean(1)).mean()) for name, maps in stacks.items()
+        }
 
     @can_return_tuple
     def forward(

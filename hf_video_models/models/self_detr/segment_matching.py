@@ -3,6 +3,7 @@
 import torch
 from scipy.optimize import linear_sum_assignment
 
+from ..layers.overlap import iou
 from .configuration_self_detr import SelfDetrConfig
 
 Target = dict[str, torch.Tensor]
@@ -13,10 +14,12 @@ FOCAL_GAMMA = 2
 
 def segment_iou(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
     """Broadcasts over all axes but the last."""
-    (centre, width), (other_centre, other_width) = first.unbind(-1), second.unbind(-1)
-    start = torch.maximum(centre - width / 2, other_centre - other_width / 2)
-    overlap = (torch.minimum(centre + width / 2, other_centre + other_width / 2) - start).clamp(min=0)
-    return overlap / (width + other_width - overlap + 1e-7)
+    return iou(_bounds(first), _bounds(second))
+
+
+def _bounds(segments: torch.Tensor) -> torch.Tensor:
+    centres, widths = segments.unbind(-1)
+    return torch.stack([centres - widths / 2, centres + widths / 2], dim=-1)
 
 
 @torch.no_grad()

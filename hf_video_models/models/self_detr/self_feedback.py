@@ -13,9 +13,13 @@ _EPSILON = 1e-7
 
 
 def attention_diversity(maps: torch.Tensor) -> torch.Tensor:
-    """For maps (..., queries, keys): the distance to the nearest map of equal rows, over the map's own size.
+    """Measure how far attention has collapsed: it is 0 when every query attends alike, as in temporal collapse.
 
-    It is 0 when every query attends alike, which the paper calls temporal collapse.
+    For maps (..., queries, keys): the distance to the nearest map of equal rows, over the map's own size.
+
+    Example:
+        >>> round(float(attention_diversity(torch.full((4, 4), 0.25))), 3)
+        0.0
     """
 
     def norm(largest_column: torch.Tensor, largest_row: torch.Tensor) -> torch.Tensor:

@@ -1,6 +1,6 @@
 """From a video, or its features, to timed actions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -9,11 +9,14 @@ import numpy as np
 import torch
 from transformers import BatchFeature
 
-from ...video.reader import opened
+from ...video.reader import Video, opened
 from ..base.base_processor import VideoProcessor, as_batch
-from ..base.clip_windows import Progress, file_windows
-from ..base.feature_extraction import extract_features, extractor_identity
+from ..base.clip_encoder import ClipEncoder, ModelEncoder
+from ..base.clip_windows import file_windows
+from ..base.feature_extraction import extract_features
 from ..base.feature_files import Features, as_features, is_features
+from ..base.pretrained import VideoPreTrainedModel
+from ..base.results import Progress, Segment
 from .detector_settings import DetectorSettings
 from .feature_windows import FeatureTrack
 from .window_merging import END, SCORE, START, stitch, suppress
@@ -22,80 +25,108 @@ _WINDOWS_AT_ONCE = 16
 _VIDEO_LABELS_USED = 2
 
 
-class SelfDetrVideoProcessor(VideoProcessor):
-    """`detect` does it all. `DetectorSettings` lists the settings; a call can override any."""
+class SelfDetrVideoProcessor(VideoProcessor[DetectorSettings]):
+    """Takes a detector from a video, or from its features, to timed actions.
 
+    Args:
+        settings: such as `threshold`, `nms` and `step_seconds`. `DetectorSettings` lists them, and a call can
+            override any.
+
+    Example:
+        >>> model, processor = load_model("my_detector")
+        >>> sorted(processor.detect(model, "clip.mp4", threshold=0)[0])
+        ['end', 'label', 'score', 'start']
+    """
+
+    task = "temporal-action-detection"
     settings_class = DetectorSettings
     model_input_names = ["features"]
 
-    def preprocess(self, videos: Any, *, return_tensors: str | None = "pt", **overrides: Any) -> BatchFeature:
+    def preprocess(
+        self, videos: Video | Sequence[Video], *, return_tensors: str | None = "pt", **settings: Any
+    ) -> BatchFeature:
         """The model's input for short videos: `features` padded to one length, or a clip for each step."""
-        settings, batch = self.settings(**overrides), as_batch(videos)
+        chosen, batch = self.settings(**settings), as_batch(videos)
         if is_features(batch[0]):
             name, steps = "features", [as_features(source).values.float() for source in batch]
         else:
             name, steps = "pixel_values", []
             for video in batch:
-                with opened(video, settings.source_fps) as reader:
-                    steps.append(torch.stack([window.views[0] for window in file_windows(reader, settings)]))
+                with opened(video, chosen.source_fps) as reader:
+                    steps.append(torch.stack([window.views[0] for window in file_windows(reader, chosen)]))
         padded = torch.nn.utils.rnn.pad_sequence(steps, batch_first=True)
         mask = torch.arange(padded.shape[1]) < torch.tensor([len(part) for part in steps])[:, None]
         return BatchFeature({name: padded, "attention_mask": mask.long()}, tensor_type=return_tensors)
 
-    def features(self, model: Any, video: Any, progress: Progress = None, **overrides: Any) -> Features:
+    def encoder(self, model: VideoPreTrainedModel, **settings: Any) -> ClipEncoder | None:
+        """The model's backbone, if it has one."""
+        backbone = model.encoder_module()
+        return None if backbone is None else ModelEncoder(backbone, self.settings(**settings))
+
+    def features(
+        self,
+        model: VideoPreTrainedModel,
+        video: Video | Features,
+        progress: Progress = None,
+        batch_size: int | None = None,
+        **settings: Any,
+    ) -> Features:
         """A video's features by the model's backbone, or given ones, checked and with their times."""
-        settings, backbone = self.settings(**overrides), model.base_model.backbone
-        if not is_features(video):
-            if backbone is None:
-                raise ValueError(
-                    "This detector has no backbone, so it takes feature files (.npy, .npz, .pt, .safetensors)."
-                )
-            return extract_features(backbone, video, settings, progress=progress)
-        features = timed(as_features(video), settings)
-        self.check_features(model, features, backbone and features.extractor and extractor_identity(backbone, settings))
-        return features.between(settings.start_seconds, settings.end_seconds)
+        chosen, encoder = self.settings(**settings), self.encoder(model, **settings)
+        if isinstance(video, Features) or is_features(video):
+            features = timed(as_features(video), chosen)
+            self.check_features(model, features, encoder)
+            return features.between(chosen.start_seconds, chosen.end_seconds)
+        if encoder is None:
+            raise ValueError(
+                "This detector has no backbone, so it takes feature files (.npy, .npz, .pt, .safetensors)."
+            )
+        return extract_features(encoder, video, batch_size=batch_size, progress=progress)
 
     @staticmethod
-    def check_features(model: Any, features: Features, own_extractor: str | None) -> None:
+    def check_features(model: VideoPreTrainedModel, features: Features, encoder: ClipEncoder | None) -> None:
         if features.values.shape[1] != model.config.feature_size:
             raise ValueError(
                 f"{features.name} is {tuple(features.values.shape)}, "
                 f"but the detector takes (time, {model.config.feature_size})."
             )
-        if own_extractor and features.extractor not in (None, own_extractor):
+        if encoder is not None and features.extractor is not None and features.extractor != encoder.extractor:
             raise ValueError(
                 f"{features.name} was made by another extractor than this detector's. Pass the video itself."
             )
 
     def detect(
         self,
-        model: Any,
-        video: Any,
+        model: VideoPreTrainedModel,
+        video: Video | Features,
         *,
         video_labels: Mapping[str, float] | None = None,
+        batch_size: int | None = None,
         progress: Progress = None,
-        **overrides: Any,
-    ) -> list[dict[str, Any]]:
-        """`{"start", "end", "label", "score"}` in seconds, by start.
+        **settings: Any,
+    ) -> list[Segment]:
+        """The actions in a video or in its features, by their start.
 
         Args:
             video_labels: scores of the whole video's labels. Each segment then gets the best two of them.
+            batch_size: how many clips the backbone, and how many windows the detector, takes at once.
         """
-        features = self.features(model, video, progress, **overrides)
-        return self.detect_in(model, features, self.settings(**overrides), video_labels)
+        features = self.features(model, video, progress, batch_size, **settings)
+        return self.detect_in(model, features, self.settings(**settings), video_labels, batch_size)
 
     @torch.no_grad()
     def detect_in(
         self,
-        model: Any,
+        model: VideoPreTrainedModel,
         features: Features,
         settings: DetectorSettings,
         video_labels: Mapping[str, float] | None = None,
-    ) -> list[dict[str, Any]]:
+        batch_size: int | None = None,
+    ) -> list[Segment]:
         track = FeatureTrack(features, settings)
         starts = track.window_starts(settings.window_overlap)
         windows = []
-        for first, stop in pairwise([*range(0, len(starts), _WINDOWS_AT_ONCE), len(starts)]):
+        for first, stop in pairwise([*range(0, len(starts), batch_size or _WINDOWS_AT_ONCE), len(starts)]):
             output = model(
                 torch.stack([track.window(start) for start in starts[first:stop]]).to(model.device), return_dict=True
             )
@@ -119,8 +150,11 @@ class SelfDetrVideoProcessor(VideoProcessor):
             found = [
                 (start, end, name, (score * weight) ** 0.5) for start, end, _, score in found for name, weight in best
             ]
-        keys = ("start", "end", "label", "score")
-        return [dict(zip(keys, row, strict=True)) for row in sorted(found) if row[SCORE] >= settings.threshold]
+        return [
+            Segment(start=start, end=end, label=label, score=score)
+            for start, end, label, score in sorted(found)
+            if score >= settings.threshold
+        ]
 
 
 def best_pairs(scores: torch.Tensor, segments: torch.Tensor, count: int) -> np.ndarray:
@@ -135,7 +169,7 @@ def best_pairs(scores: torch.Tensor, segments: torch.Tensor, count: int) -> np.n
     )
 
 
-def timed(features: Features, settings: DetectorSettings, facts: Mapping[str, Any] | None = None) -> Features:
+def timed(features: Features, settings: DetectorSettings, facts: Mapping | None = None) -> Features:
     """Give times to features that have none. `facts` are what annotations say of the video."""
     facts, count = facts or {}, len(features.values)
     duration = features.duration_seconds or facts.get("duration")

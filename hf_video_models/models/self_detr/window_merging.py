@@ -4,20 +4,13 @@ import heapq
 
 import numpy as np
 
+from ..layers.overlap import iou
+
 START, END, LABEL, SCORE = range(4)
 
 _EDGE_SHARE = 0.04  # of a window: a detection that ends this near the edge may go on beyond it
 _LEAST_AGREEMENT = 0.5
 _SOFT_NMS_SIGMA = 0.5
-
-
-def interval_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of (start, end) intervals, broadcasting over all axes but the last."""
-    overlap = (np.minimum(first[..., END], second[..., END]) - np.maximum(first[..., START], second[..., START])).clip(
-        0
-    )
-    union = first[..., END] - first[..., START] + second[..., END] - second[..., START] - overlap
-    return np.divide(overlap, union, out=np.zeros_like(overlap), where=union > 0)
 
 
 def stitch(windows: list[np.ndarray], starts: range, length: int) -> np.ndarray:
@@ -28,12 +21,12 @@ def stitch(windows: list[np.ndarray], starts: range, length: int) -> np.ndarray:
         slack = max(1.0, _EDGE_SHARE * length)
         shared = (start, edge) if edge - start > 2 * slack else (start - slack, edge + slack)
         left, right = earlier[:, None], later[None]
-        agreement = interval_iou(left[..., :2].clip(*shared), right[..., :2].clip(*shared))
+        agreement = iou(left[..., :2].clip(*shared), right[..., :2].clip(*shared))
         is_cut = (left[..., END] >= edge - slack), (right[..., START] <= start + slack)
         if shared != (start, edge):  # the windows hardly overlap, so touching the edge is all the evidence
-            agreement = 1.0 * (is_cut[0] & is_cut[1])
+            agreement = np.where(is_cut[0] & is_cut[1], 1.0, 0.0)
         fits = (is_cut[0] | is_cut[1]) & (left[..., LABEL] == right[..., LABEL]) & (agreement >= _LEAST_AGREEMENT)
-        merit = fits * agreement * left[..., SCORE] * right[..., SCORE]
+        merit = np.where(fits, agreement * left[..., SCORE] * right[..., SCORE], 0)
         is_joined = np.zeros(len(earlier), dtype=bool)
         while merit.size and merit.max() > 0:
             one, other = np.unravel_index(merit.argmax(), merit.shape)
@@ -72,9 +65,9 @@ def suppress(table: np.ndarray, iou_threshold: float, *, soft: bool) -> np.ndarr
             is_open[index] = False
             kept.append(rows[index].copy())
             near = slice(reach.searchsorted(rows[index, START]), rows[:, START].searchsorted(rows[index, END]))
-            iou = interval_iou(rows[near], rows[index])
+            overlaps = iou(rows[near, :2], rows[index, :2])
             if soft:
-                rows[near, SCORE] *= np.where(iou > iou_threshold, np.exp(-(iou**2) / _SOFT_NMS_SIGMA), 1)
+                rows[near, SCORE] *= np.where(overlaps > iou_threshold, np.exp(-(overlaps**2) / _SOFT_NMS_SIGMA), 1)
             else:
-                is_open[near] &= iou <= iou_threshold
+                is_open[near] &= overlaps <= iou_threshold
     return np.array(kept).reshape(-1, 4)

@@ -1,7 +1,5 @@
 """TimeSformer's settings."""
 
-from typing import Any
-
 from ..base.base_config import ClassifierConfig, require_choice, require_heads, require_positive
 from ..layers.token_merging import check_share
 
@@ -16,14 +14,20 @@ ATTENTION_SCHEMES = {
 
 
 class TimeSformerConfig(ClassifierConfig):
-    """The defaults are TimeSformer-B on 8 frames of 224 pixels, with divided attention.
+    """The settings of a TimeSformer model.
+
+    The defaults are TimeSformer-B on 8 frames of 224 pixels, with divided attention.
 
     Args:
         attention_type: a key of `ATTENTION_SCHEMES`.
         attention_order: whether the added attentions run before the ViT's own (`"time_first"`), after it
             (`"space_first"`), or on the same input (`"parallel"`).
         position_embeddings: `"space_time"`, `"space"` or `"none"`. Space-only attention never embeds time.
-        token_merging: the share of its places that each layer merges, outside training. Approximate.
+        token_merging: the share of its tokens that each layer merges, outside training. Approximate.
+
+    Example:
+        >>> TimeSformerConfig(num_frames=16, num_labels=10).num_labels
+        10
     """
 
     model_type = "time_sformer"
@@ -66,7 +70,7 @@ class TimeSformerConfig(ClassifierConfig):
             raise ValueError(f"image_size {self.image_size} is smaller than a patch of {self.patch_size} pixels.")
 
     @classmethod
-    def get_config_dict(cls, *args: Any, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    def get_config_dict(cls, *args: object, **kwargs: object) -> tuple[dict[str, object], dict[str, object]]:
         """Also reads the config of a stock `timesformer`, whose settings have the same names."""
         saved, unused = super().get_config_dict(*args, **kwargs)
         if saved.get("model_type") == "timesformer":
@@ -76,6 +80,6 @@ class TimeSformerConfig(ClassifierConfig):
                 saved["num_labels"] = 2
         return saved, unused
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         kwargs.pop("is_stock_checkpoint", None)
         super().__post_init__(**kwargs)

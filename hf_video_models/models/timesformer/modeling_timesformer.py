@@ -5,7 +5,7 @@ With space-only attention, each frame has its own class token.
 """
 
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import torch
 from einops import rearrange
@@ -13,37 +13,20 @@ from torch import nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.utils import can_return_tuple
 
+from ..base.backbones import usable_as_backbone
 from ..base.classification import VideoClassifier
 from ..base.encoder_output import ClipEncoderOutput, Recorder, checked_clips
-from ..base.pretrained import VideoPreTrainedModel
+from ..base.pretrained import Paper, VideoPreTrainedModel
 from ..layers.attention import Maps, SelfAttention
-from ..layers.layers import Mlp, Table, drop_path, resize_grid, resize_positions, rising_rates
+from ..layers.layers import LearnedEmbedding, Mlp, drop_path, resize_grid, resize_positions, rising_rates
 from ..layers.linear import Linear, is_plain, linear
-from ..layers.token_merging import merge_places
+from ..layers.token_merging import TokenMerger
 from .configuration_timesformer import ATTENTION_SCHEMES, TimeSformerConfig
+from .stock_names import STOCK_RENAMES
 from .token_groups import TokenGroups
 from .video_processing_timesformer import TimeSformerVideoProcessor
 
 Tokens = tuple[torch.Tensor, torch.Tensor]
-
-STOCK_RENAMES = {
-    r"embeddings\.cls_token$": "embeddings.class_token.weight",
-    r"embeddings\.position_embeddings$": "embeddings.positions.weight",
-    r"embeddings\.time_embeddings$": "embeddings.times.weight",
-    r"patch_embeddings\.projection\.": "patches.",
-    r"encoder\.layer\.": "layers.",
-    r"\.temporal_layernorm\.": ".added_steps.0.norm.",
-    r"\.temporal_attention\.attention\.qkv\.": ".added_steps.0.attention.qkv.",
-    r"\.temporal_attention\.output\.dense\.": ".added_steps.0.attention.projection.",
-    r"\.temporal_dense\.": ".added_steps.0.output.",
-    r"\.layernorm_before\.": ".attention_norm.",
-    r"\.attention\.attention\.qkv\.": ".attention.qkv.",
-    r"\.attention\.output\.dense\.": ".attention.projection.",
-    r"\.layernorm_after\.": ".mlp_norm.",
-    r"\.intermediate\.dense\.": ".mlp.up.",
-    r"\.output\.dense\.": ".mlp.down.",
-    r"\blayernorm\.": "norm.",
-}
 
 
 class TimeSformerEmbeddings(nn.Module):
@@ -52,11 +35,13 @@ class TimeSformerEmbeddings(nn.Module):
         self.config = config
         width, (rows, columns) = config.hidden_size, config.grid_size
         self.patches = nn.Conv2d(config.num_channels, width, config.patch_size, stride=config.patch_size)
-        self.class_token = Table(1, 1, width)
-        self.positions = Table(1, 1 + rows * columns, width) if config.position_embeddings != "none" else None
-        self.times = Table(1, config.num_frames, width, starts_at_zero=True) if config.embeds_time else None
+        self.class_token = LearnedEmbedding(1, 1, width)
+        self.positions = (
+            LearnedEmbedding(1, 1 + rows * columns, width) if config.position_embeddings != "none" else None
+        )
+        self.times = LearnedEmbedding(1, config.num_frames, width, zero_init=True) if config.embeds_time else None
 
-    def tables(self, num_frames: int, grid_size: tuple[int, ...]) -> dict[str, torch.Tensor]:
+    def resized_embeddings(self, num_frames: int, grid_size: tuple[int, ...]) -> dict[str, torch.Tensor]:
         """The position and time tables for another clip shape. The authors resize to the nearest entry."""
         tables = {}
         if self.positions is not None:
@@ -71,7 +56,7 @@ class TimeSformerEmbeddings(nn.Module):
             raise ValueError(f"Frames of {tuple(clips.shape[-2:])} pixels are smaller than one patch.")
         patches = rearrange(self.patches(clips.flatten(0, 1)), "(b t) c y x -> b t y x c", t=frames).contiguous()
         class_tokens = self.class_token()
-        tables = self.tables(frames, patches.shape[2:4])
+        tables = self.resized_embeddings(frames, patches.shape[2:4])
         if "positions" in tables:
             class_tokens = class_tokens + tables["positions"][:1]
             patches = patches + tables["positions"][1:].unflatten(0, patches.shape[2:4])
@@ -90,7 +75,7 @@ class TimeSformerAddedStep(nn.Module):
         super().__init__()
         self.norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
         self.attention = SelfAttention(config, config.hidden_size, config.num_attention_heads)
-        self.output = Linear(config.hidden_size, config.hidden_size, start="zeros")
+        self.output = Linear(config.hidden_size, config.hidden_size, init="zeros")
         self.pattern = pattern
         self.drop_rate = drop_rate
 
@@ -124,67 +109,62 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         self,
         class_tokens: torch.Tensor,
         patches: torch.Tensor,
-        sizes: torch.Tensor | None,
         *,
         recorder: Recorder,
-        class_only: bool,
+        key_bias: torch.Tensor | None = None,
+        class_only: bool = False,
     ) -> Tokens:
-        """With `class_only`, the returned patches are not updated. `sizes` count the patches in merged places."""
+        """Attention over time, attention over space, and the MLP. `key_bias` is a `TokenMerger`'s."""
         order = self.config.attention_order
         if order == "time_first":
             patches = self._after_added_steps(patches, recorder)
-        class_update, patch_update = self._attend(class_tokens, patches, sizes, recorder.attentions, class_only)
-        class_tokens = class_tokens + class_update
-        if patch_update is None:
-            return class_tokens + self._dropped(
-                self.mlp(self.mlp_norm(class_tokens)).flatten(0, 1), class_tokens
-            ), patches
+        if class_only:
+            return self._class_tokens_alone(class_tokens, patches, key_bias), patches
+        class_update, patch_update = self._vit_attention(class_tokens, patches, key_bias, recorder.attentions)
         if order == "parallel":
             patches = sum((step(patches, recorder.temporal_attentions) for step in self.added_steps), patches)
-        patches = patches + patch_update
+        class_tokens, patches = class_tokens + class_update, patches + patch_update
         if order == "space_first":
             patches = self._after_added_steps(patches, recorder)
-
-        # One row for each class token, so that stochastic depth is drawn per clip, or per frame if space-only.
-        tokens = _joined(
-            class_tokens.flatten(0, 1), patches.flatten(1, 3).unflatten(1, (class_tokens.shape[1], -1)).flatten(0, 1)
-        )
-        tokens = tokens + self._dropped(self.mlp(self.mlp_norm(tokens)), tokens)
-        return tokens[:, 0].reshape_as(class_tokens), tokens[:, 1:].reshape_as(patches)
-
-    def _dropped(self, update: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-        return drop_path(update, self.drop_rate, self.training).view_as(like)
+        return self._after_mlp(class_tokens, patches)
 
     def _after_added_steps(self, patches: torch.Tensor, recorder: Recorder) -> torch.Tensor:
         for step in self.added_steps:
             patches = patches + step(patches, recorder.temporal_attentions)
         return patches
 
-    def _attend(
-        self,
-        class_tokens: torch.Tensor,
-        patches: torch.Tensor,
-        sizes: torch.Tensor | None,
-        maps: Maps,
-        class_only: bool,
-    ) -> tuple[torch.Tensor, torch.Tensor | None]:
-        """The ViT's attention. A class token joins each of its groups, and its updates are averaged."""
+    def _vit_attention(
+        self, class_tokens: torch.Tensor, patches: torch.Tensor, key_bias: torch.Tensor | None, maps: Maps
+    ) -> Tokens:
+        """A class token joins each of its groups, and its updates are averaged."""
         groups = TokenGroups(self.pattern, patches.shape)
-        members = groups.split(patches)
-        groups_per_class_token = groups.count // class_tokens.shape[1]
-        copies = class_tokens[:, :, None].expand(-1, -1, groups_per_class_token, -1)
-        tokens = self.attention_norm(_joined(copies.flatten(0, 2), members))
-        bias = groups.padding_bias(patches.device, with_class_token=True)
-        if sizes is not None:  # a merged token draws the attention that its patches would have
-            weights = groups.split(sizes[:, None, None, :, None].expand(*patches.shape[:-1], 1))[..., 0]
-            bias = nn.functional.pad(weights.log(), (1, 0))[:, None, None]
-        update = self.attention(tokens, bias, maps, queries=slice(1) if class_only else None)
-        update = drop_path(update, self.drop_rate, self.training)
-        return update[:, 0].reshape_as(copies).mean(2), None if class_only else groups.merge(update[:, 1:])
+        tokens = self.attention_norm(groups.split_with_class_tokens(class_tokens, patches))
+        update = self._dropped(self.attention(tokens, groups.attention_bias(key_bias, patches.device), maps))
+        return _mean_over_groups(update[:, 0], class_tokens), groups.merge(update[:, 1:])
+
+    def _after_mlp(self, class_tokens: torch.Tensor, patches: torch.Tensor) -> Tokens:
+        # One row for each class token, so that stochastic depth is drawn per clip, or per frame if space-only.
+        own_patches = patches.flatten(1, 3).unflatten(1, (class_tokens.shape[1], -1))
+        tokens = torch.cat([class_tokens[:, :, None], own_patches], dim=2).flatten(0, 1)
+        tokens = tokens + self._dropped(self.mlp(self.mlp_norm(tokens)))
+        return tokens[:, 0].reshape_as(class_tokens), tokens[:, 1:].reshape_as(patches)
+
+    def _class_tokens_alone(
+        self, class_tokens: torch.Tensor, patches: torch.Tensor, key_bias: torch.Tensor | None
+    ) -> torch.Tensor:
+        """The rest of a last layer whose patches nobody will read."""
+        groups = TokenGroups(self.pattern, patches.shape)
+        tokens = self.attention_norm(groups.split_with_class_tokens(class_tokens, patches))
+        update = self.attention(tokens, groups.attention_bias(key_bias, patches.device), queries=slice(1))
+        class_tokens = class_tokens + _mean_over_groups(self._dropped(update), class_tokens)
+        return class_tokens + self._dropped(self.mlp(self.mlp_norm(class_tokens)).flatten(0, 1)).view_as(class_tokens)
+
+    def _dropped(self, update: torch.Tensor) -> torch.Tensor:
+        return drop_path(update, self.drop_rate, self.training)
 
 
-def _joined(class_tokens: torch.Tensor, members: torch.Tensor) -> torch.Tensor:
-    return torch.cat([class_tokens[:, None], members], dim=1)
+def _mean_over_groups(updates: torch.Tensor, class_tokens: torch.Tensor) -> torch.Tensor:
+    return updates.reshape(*class_tokens.shape[:2], -1, class_tokens.shape[-1]).mean(2)
 
 
 def _as_sequence(class_tokens: torch.Tensor, patches: torch.Tensor) -> torch.Tensor:
@@ -193,6 +173,7 @@ def _as_sequence(class_tokens: torch.Tensor, patches: torch.Tensor) -> torch.Ten
 
 
 class TimeSformerPreTrainedModel(VideoPreTrainedModel):
+    paper = Paper("TimeSformer", "Is Space-Time Attention All You Need for Video Understanding?", "2102.05095")
     config_class = TimeSformerConfig
     video_processor_class = TimeSformerVideoProcessor
     base_model_prefix = "timesformer"
@@ -204,14 +185,26 @@ class TimeSformerPreTrainedModel(VideoPreTrainedModel):
     _no_split_modules = ["TimeSformerEmbeddings", "TimeSformerLayer"]
 
     @classmethod
-    def foreign_key_mapping(cls, saved_config: dict[str, Any]) -> dict[str, str] | None:
+    def foreign_key_mapping(cls, saved_config: Mapping[str, object]) -> dict[str, str] | None:
         return STOCK_RENAMES if saved_config.get("is_stock_checkpoint") else None
 
     def input_layers(self) -> list[nn.Module]:
         return [self.base_model.embeddings.patches]
 
 
+@usable_as_backbone
 class TimeSformerModel(TimeSformerPreTrainedModel):
+    """TimeSformer without a head, for the features of clips (batch, frames, 3, height, width).
+
+    Args:
+        config: a `TimeSformerConfig`.
+
+    Example:
+        >>> model = TimeSformerModel(TimeSformerConfig(num_hidden_layers=1, num_frames=2, image_size=32))
+        >>> model(torch.randn(1, 2, 3, 32, 32)).pooler_output.shape
+        torch.Size([1, 768])
+    """
+
     def __init__(self, config: TimeSformerConfig) -> None:
         super().__init__(config)
         self.embeddings = TimeSformerEmbeddings(config)
@@ -221,8 +214,20 @@ class TimeSformerModel(TimeSformerPreTrainedModel):
         self.post_init()
 
     def resized_weights(self, config: TimeSformerConfig) -> dict[str, torch.Tensor]:
-        tables = self.embeddings.tables(config.num_frames, config.grid_size)
+        tables = self.embeddings.resized_embeddings(config.num_frames, config.grid_size)
         return {f"embeddings.{name}.weight": table[None] for name, table in tables.items()}
+
+    @torch.no_grad()
+    def init_time_embeddings(self, scale: float) -> None:
+        """Slow waves with a mean of zero, so that attention can tell the frame before from the frame after."""
+        times, positions = self.embeddings.times, self.embeddings.positions
+        if times is None or positions is None or times.weight.any():
+            return
+        frames, width = times.weight.shape[1:]
+        half_periods = 1 + torch.arange(width) % 3
+        phases = 2 * math.pi * torch.rand(width, generator=torch.Generator().manual_seed(0))
+        waves = (math.pi * torch.arange(frames)[:, None] / frames * half_periods + phases).sin()
+        times.weight.copy_((waves - waves.mean(0)) * scale * float(positions.weight.std()))
 
     @can_return_tuple
     def forward(
@@ -236,25 +241,49 @@ class TimeSformerModel(TimeSformerPreTrainedModel):
         recorder = Recorder(self.config, output_hidden_states, output_attentions)
         pooled_only = pooled_only and recorder.is_idle
         class_tokens, patches = self.embeddings(checked_clips(pixel_values, self.config.num_channels, self.dtype))
-        sizes = None
-        for layer in self.layers:
-            if recorder.hidden_states is not None:
-                recorder.keep(_as_sequence(class_tokens, patches))
-            class_only = pooled_only and layer is self.layers[-1]
-            class_tokens, patches = layer(class_tokens, patches, sizes, recorder=recorder, class_only=class_only)
-            if self.config.token_merging and pooled_only and not (self.training or class_only):
-                merged, sizes = merge_places(patches.flatten(2, 3), sizes, self.config.token_merging)
-                patches = merged[:, :, None]
-        if recorder.hidden_states is not None:
-            recorder.keep(_as_sequence(class_tokens, patches))
-
+        encode = self._encode_for_pooling if pooled_only else self._encode
+        class_tokens, patches = encode(class_tokens, patches, recorder)
         if self.config.attention_type == "space_only":  # frames are averaged before the norm
             class_tokens, patches = class_tokens.mean(1, keepdim=True), patches.mean(1, keepdim=True)
         last_hidden_state = self.norm(class_tokens if pooled_only else _as_sequence(class_tokens, patches))
         return recorder.output(last_hidden_state, last_hidden_state[:, 0])
 
+    def _encode(self, class_tokens: torch.Tensor, patches: torch.Tensor, recorder: Recorder) -> Tokens:
+        recorder.keep_lazily(_as_sequence, class_tokens, patches)
+        for layer in self.layers:
+            class_tokens, patches = layer(class_tokens, patches, recorder=recorder)
+            recorder.keep_lazily(_as_sequence, class_tokens, patches)
+        return class_tokens, patches
+
+    def _encode_for_pooling(self, class_tokens: torch.Tensor, patches: torch.Tensor, recorder: Recorder) -> Tokens:
+        """Only the class tokens are right: patches may be merged, and the last layer skips them."""
+        merger = TokenMerger(0.0 if self.training else self.config.token_merging)
+        *earlier, last = self.layers
+        for layer in earlier:
+            class_tokens, patches = layer(class_tokens, patches, recorder=recorder, key_bias=merger.key_bias)
+            if merger.is_active:
+                patches = merger.merge(patches.flatten(2, 3))[:, :, None]
+        return last(class_tokens, patches, recorder=recorder, key_bias=merger.key_bias, class_only=True)
+
 
 class TimeSformerForVideoClassification(TimeSformerPreTrainedModel, VideoClassifier):
+    """TimeSformer with a linear head, which says what happens in a video.
+
+    Args:
+        config: a `TimeSformerConfig`.
+
+    Example:
+        >>> config = TimeSformerConfig(num_hidden_layers=1, num_frames=2, image_size=32)
+        >>> inputs = TimeSformerVideoProcessor(num_frames=2, crop_size=32)("clip.mp4")
+        >>> TimeSformerForVideoClassification(config)(**inputs).logits.shape
+        torch.Size([1, 400])
+    """
+
+    parameter_roles = {
+        "embedding": r"\.(patches|times)\.",
+        "added": r"\.added_steps\.\d+\.output\.",
+    } | VideoClassifier.parameter_roles
+
     def __init__(self, config: TimeSformerConfig) -> None:
         super().__init__(config)
         self.timesformer = TimeSformerModel(config)

@@ -54,4 +54,16 @@ class TokenGroups:
         if not any(self._padding):
             return None
         is_real = self.split(torch.ones(self._batch, *self._sides, 1, device=device))[..., 0]
-        return padding_bias(functional.pad(is_real, (int(with_class_token), 0), value=1))
+        return padding_bias(functional.pad(is_real, (1 if with_class_token else 0, 0), value=1))
+
+    def split_with_class_tokens(self, class_tokens: torch.Tensor, grid: torch.Tensor) -> torch.Tensor:
+        """Each group begins with a copy of its class token. Those are (batch, 1, width), or one for each frame."""
+        copies = class_tokens[:, :, None].expand(-1, -1, self.count // class_tokens.shape[1], -1)
+        return torch.cat([copies.flatten(0, 2)[:, None], self.split(grid)], dim=1)
+
+    def attention_bias(self, key_bias: torch.Tensor | None, device: torch.device) -> torch.Tensor | None:
+        """For groups with class tokens. `key_bias` is (batch, columns) of a grid whose one row is merged tokens."""
+        if key_bias is None:
+            return self.padding_bias(device, with_class_token=True)
+        by_group = self.split(key_bias[:, None, None, :, None].expand(self._batch, *self._sides, 1))[..., 0]
+        return functional.pad(by_group, (1, 0))[:, None, None]

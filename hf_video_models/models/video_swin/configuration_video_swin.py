@@ -1,7 +1,6 @@
 """Video Swin's settings."""
 
 from dataclasses import field
-from typing import Any
 
 from transformers.backbone_utils import BackboneConfigMixin
 
@@ -9,7 +8,9 @@ from ..base.base_config import ClassifierConfig, require_choice, require_heads, 
 
 
 class VideoSwinConfig(BackboneConfigMixin, ClassifierConfig):
-    """The defaults are Video Swin-T. Sizes of patches and windows are (frames, height, width).
+    """The settings of a Video Swin model.
+
+    The defaults are Video Swin-T. Sizes of patches and windows are (frames, height, width).
 
     Args:
         embed_dim: the first stage's width; each later stage doubles it.
@@ -19,6 +20,10 @@ class VideoSwinConfig(BackboneConfigMixin, ClassifierConfig):
         scramble_shrunk_bias: where a window shrinks to fit a small input, use the corner of the full window's
             bias matrix, as the authors' code does, and not the tokens' true offsets.
         out_features, out_indices: the stages that `VideoSwinBackbone` returns.
+
+    Example:
+        >>> VideoSwinConfig(num_frames=16, num_labels=10).num_labels
+        10
     """
 
     model_type = "video_swin"
@@ -38,7 +43,7 @@ class VideoSwinConfig(BackboneConfigMixin, ClassifierConfig):
     classifier_dropout: float = 0.5
     view_merging: str = "probabilities"
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         out_features, out_indices = kwargs.pop("out_features", None), kwargs.pop("out_indices", None)
         super().__post_init__(**kwargs)
         self.set_output_features_output_indices(out_features, out_indices)

@@ -1,7 +1,6 @@
 """Video Swin: attention within shifting windows of space and time. Tokens are (batch, steps, rows, columns, width)."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from einops import rearrange
@@ -12,14 +11,14 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.modeling_outputs import BackboneOutput
 from transformers.utils import can_return_tuple
 
+from ..base.backbones import usable_as_backbone
 from ..base.classification import VideoClassifier
 from ..base.encoder_output import ClipEncoderOutput, Recorder, checked_clips
-from ..base.pretrained import VideoPreTrainedModel
+from ..base.pretrained import Paper, VideoPreTrainedModel
 from ..layers.attention import Maps, SelfAttention
 from ..layers.layers import (
-    CPU_CHUNK_ELEMENTS,
+    LearnedEmbedding,
     Mlp,
-    Table,
     TransformerLayer,
     TubeletEmbedding,
     drop_path,
@@ -28,7 +27,7 @@ from ..layers.layers import (
 )
 from ..layers.linear import Linear
 from .configuration_video_swin import VideoSwinConfig
-from .swin_windows import Shape, bias_indices, merge_windows, split_windows, window_layout
+from .swin_windows import Shape, WindowChunk, Windows, bias_indices, window_layout
 from .video_processing_video_swin import VideoSwinVideoProcessor
 
 _SHIFTED_AXES = {"space_time": (True, True, True), "space": (False, True, True), "none": (False, False, False)}
@@ -58,12 +57,12 @@ def time_code(tokens: torch.Tensor) -> torch.Tensor:
 
 
 class VideoSwinTemporalStep(nn.Module):
-    """The factorized design's attention over all steps at one place. It starts by adding nothing."""
+    """The factorized design's attention over all steps at one position. It starts by adding nothing."""
 
     def __init__(self, config: VideoSwinConfig, width: int, num_heads: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
-        self.attention = SelfAttention(config, width, num_heads, projection_start="zeros")
+        self.attention = SelfAttention(config, width, num_heads, projection_init="zeros")
 
     def forward(self, grid: torch.Tensor, maps: Maps) -> torch.Tensor:
         tokens = self.norm(rearrange(grid, "b t y x c -> (b y x) t c"))
@@ -76,7 +75,7 @@ class VideoSwinLayer(GradientCheckpointingLayer):
         super().__init__()
         self.attention_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
         self.attention = SelfAttention(config, width, num_heads)
-        self.position_bias = Table(math.prod(offset_counts(config.attention_window)), num_heads)
+        self.position_bias = LearnedEmbedding(math.prod(offset_counts(config.attention_window)), num_heads)
         is_factorized = config.attention_type == "factorized"
         self.temporal_step = VideoSwinTemporalStep(config, width, num_heads) if is_factorized else None
         self.mlp_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
@@ -87,52 +86,35 @@ class VideoSwinLayer(GradientCheckpointingLayer):
         self.shifts = shifts
 
     def forward(self, grid: torch.Tensor, *, recorder: Recorder) -> torch.Tensor:
-        if self.temporal_step is None and not self.training:
-            # Each chunk of windows goes through the whole layer while it is in the cache.
-            return self._over_windows(
-                grid, recorder.attentions, lambda tokens, update: self._after_mlp(tokens + update)
-            )
-        grid = grid + self._dropped(self._over_windows(grid, recorder.attentions, lambda _, update: update))
+        """Attention within (shifted) windows, and the MLP."""
+        windows = self._windows(grid, recorder.attentions)
+        if self.temporal_step is None and not self.training:  # the same, while each chunk of windows is in the cache
+            return windows.apply(lambda chunk: self._after_mlp(chunk.tokens + self._attend(chunk)))
+        grid = grid + self._dropped(windows.apply(self._attend))
         if self.temporal_step is not None:
             grid = grid + self._dropped(self.temporal_step(grid, recorder.temporal_attentions))
         return self._after_mlp(grid)
 
-    def _dropped(self, update: torch.Tensor) -> torch.Tensor:
-        return drop_path(update, self.drop_rate, self.training)
+    def _windows(self, grid: torch.Tensor, maps: Maps) -> Windows:
+        full_window = self.config.attention_window
+        shifted_axes = _SHIFTED_AXES[self.config.shift_mode if self.shifts else "none"]
+        layout = window_layout(tuple(grid.shape[1:4]), full_window, shifted_axes, grid.device)
+        rows = bias_indices(layout.window, full_window, self.config.scramble_shrunk_bias, grid.device)
+        length = math.prod(layout.window)
+        bias = self.position_bias().T.contiguous().index_select(1, rows).view(1, -1, length, length)
+        return Windows(grid, layout, bias, self.inner_width, maps)
+
+    def _attend(self, chunk: WindowChunk) -> torch.Tensor:
+        normed = self.attention_norm(chunk.tokens)
+        if chunk.is_real is not None:  # padding is zero after the norm, and is attended to
+            normed = normed.where(chunk.is_real, 0)
+        return self.attention(normed.flatten(0, 1), chunk.bias, chunk.maps).unflatten(0, chunk.tokens.shape[:2])
 
     def _after_mlp(self, tokens: torch.Tensor) -> torch.Tensor:
         return tokens + self._dropped(self.mlp(self.mlp_norm(tokens)))
 
-    def _over_windows(
-        self, grid: torch.Tensor, maps: Maps, finish: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
-    ) -> torch.Tensor:
-        """Window attention. `finish` gets each chunk's tokens and their update, and its results form the new grid."""
-        batch, grid_shape, full_window = grid.shape[0], tuple(grid.shape[1:4]), self.config.attention_window
-        shifted_axes = _SHIFTED_AXES[self.config.shift_mode if self.shifts else "none"]
-        layout = window_layout(grid_shape, full_window, shifted_axes, grid.device)
-        windows = split_windows(grid, layout)
-        length = windows.shape[2]
-        rows = bias_indices(layout.window, full_window, self.config.scramble_shrunk_bias, grid.device)
-        bias = self.position_bias().T.contiguous().index_select(1, rows).view(1, -1, length, length)
-
-        chunk_size = windows.shape[1]
-        if grid.is_cpu and not torch.compiler.is_compiling():
-            chunk_size = max(1, CPU_CHUNK_ELEMENTS // (batch * length * self.inner_width))
-        chunk_maps: Maps = None if maps is None else []
-        results, start = [], 0
-        for kind, (count, mask) in zip(windows.split([n for n, _ in layout.kinds], dim=1), layout.kinds, strict=True):
-            masked_bias = bias if mask is None else (bias, mask) if bias.requires_grad else bias + mask
-            for tokens in kind.tensor_split(-(-count // chunk_size), dim=1):
-                normed = self.attention_norm(tokens)
-                if layout.is_real is not None:  # padding is zero after the norm, and is attended to
-                    normed = normed * layout.is_real[start : start + tokens.shape[1]]
-                update = self.attention(normed.flatten(0, 1), masked_bias, chunk_maps)
-                results.append(finish(tokens, update.unflatten(0, tokens.shape[:2])))
-                start += tokens.shape[1]
-        if maps is not None and chunk_maps is not None:
-            by_window = torch.cat([chunk.unflatten(0, (batch, -1)) for chunk in chunk_maps], dim=1)
-            maps.append(by_window[:, layout.raster_order].flatten(0, 1))
-        return merge_windows(torch.cat(results, dim=1) if len(results) > 1 else results[0], layout, grid_shape)
+    def _dropped(self, update: torch.Tensor) -> torch.Tensor:
+        return drop_path(update, self.drop_rate, self.training)
 
 
 def offset_counts(window: Shape) -> Shape:
@@ -182,6 +164,7 @@ class VideoSwinStage(nn.Module):
 
 
 class VideoSwinPreTrainedModel(VideoPreTrainedModel):
+    paper = Paper("Video Swin", "Video Swin Transformer", "2106.13230")
     config_class = VideoSwinConfig
     video_processor_class = VideoSwinVideoProcessor
     base_model_prefix = "video_swin"
@@ -197,7 +180,19 @@ class VideoSwinPreTrainedModel(VideoPreTrainedModel):
         return [self.base_model.embeddings.patches]
 
 
+@usable_as_backbone
 class VideoSwinModel(VideoSwinPreTrainedModel):
+    """Video Swin without a head, for the features of clips (batch, frames, 3, height, width).
+
+    Args:
+        config: a `VideoSwinConfig`.
+
+    Example:
+        >>> model = VideoSwinModel(VideoSwinConfig(depths=[1, 1, 1, 1], num_frames=2, image_size=32))
+        >>> model(torch.randn(1, 2, 3, 32, 32)).pooler_output.shape
+        torch.Size([1, 768])
+    """
+
     def __init__(self, config: VideoSwinConfig) -> None:
         super().__init__(config)
         width, num_heads = config.hidden_size, config.num_attention_heads[-1]
@@ -205,7 +200,7 @@ class VideoSwinModel(VideoSwinPreTrainedModel):
         self.stages = nn.ModuleList(VideoSwinStage(config, index) for index in range(len(config.depths)))
         self.norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
         self.temporal_layers = nn.ModuleList(
-            TransformerLayer(config, width, num_heads, int(width * config.mlp_ratio), 0.0, output_start="zeros")
+            TransformerLayer(config, width, num_heads, int(width * config.mlp_ratio), 0.0, output_init="zeros")
             for _ in range(config.num_temporal_layers if config.attention_type == "split" else 0)
         )
         self.post_init()
@@ -241,6 +236,23 @@ class VideoSwinModel(VideoSwinPreTrainedModel):
 
 
 class VideoSwinForVideoClassification(VideoSwinPreTrainedModel, VideoClassifier):
+    """Video Swin with a linear head, which says what happens in a video.
+
+    Args:
+        config: a `VideoSwinConfig`.
+
+    Example:
+        >>> config = VideoSwinConfig(depths=[1, 1, 1, 1], num_frames=2, image_size=32)
+        >>> inputs = VideoSwinVideoProcessor(num_frames=2, crop_size=32)("clip.mp4")
+        >>> VideoSwinForVideoClassification(config)(**inputs).logits.shape
+        torch.Size([1, 400])
+    """
+
+    parameter_roles = {
+        "embedding": r"\.patches\.",
+        "bias_table": r"\.position_bias\.",
+    } | VideoClassifier.parameter_roles
+
     def __init__(self, config: VideoSwinConfig) -> None:
         super().__init__(config)
         self.video_swin = VideoSwinModel(config)
@@ -249,7 +261,18 @@ class VideoSwinForVideoClassification(VideoSwinPreTrainedModel, VideoClassifier)
 
 
 class VideoSwinBackbone(BackboneMixin, VideoSwinPreTrainedModel):
-    """Feature maps are (batch, steps, channels, rows, columns). The last stage's passes through the final norm."""
+    """Video Swin as a transformers backbone, which gives the feature maps of its stages.
+
+    Feature maps are (batch, steps, channels, rows, columns). The last stage's passes through the final norm.
+
+    Args:
+        config: a `VideoSwinConfig`, whose `out_indices` choose the stages.
+
+    Example:
+        >>> config = VideoSwinConfig(depths=[1, 1, 1, 1], out_indices=[1])
+        >>> VideoSwinBackbone(config)(torch.randn(1, 2, 3, 32, 32)).feature_maps[0].shape
+        torch.Size([1, 1, 96, 8, 8])
+    """
 
     _keys_to_ignore_on_load_unexpected = [r"^classifier\."]
 

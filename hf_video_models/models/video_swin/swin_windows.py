@@ -6,13 +6,15 @@ at most eight kinds, and each kind shares one mask, instead of every window havi
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from ..layers.geometry import geometry_table
-from ..layers.layers import gather_tokens
+from ..layers.attention import Bias, Maps
+from ..layers.geometry import cached_by_shape
+from ..layers.layers import CPU_CHUNK_ELEMENTS, gather_tokens
 
 Shape = tuple[int, ...]
 
@@ -37,13 +39,52 @@ def merge_windows(windows: torch.Tensor, layout: WindowLayout, grid_shape: Shape
     return gather_tokens(windows.flatten(1, 2), layout.slots).unflatten(1, grid_shape)
 
 
-@geometry_table
+class WindowChunk(NamedTuple):
+    tokens: torch.Tensor  # (batch, windows, window tokens, width)
+    is_real: torch.Tensor | None
+    bias: Bias
+    maps: Maps
+
+
+class Windows:
+    """A grid as windows, in chunks that share a mask and that, on a CPU, fit into the cache."""
+
+    def __init__(
+        self, grid: torch.Tensor, layout: WindowLayout, bias: torch.Tensor, widest_activation: int, maps: Maps
+    ) -> None:
+        self._windows, self._grid_shape = split_windows(grid, layout), tuple(grid.shape[1:4])
+        self._layout, self._bias, self._maps = layout, bias, maps
+        batch, self._chunk_size, length, _ = self._windows.shape
+        if grid.is_cpu and not torch.compiler.is_compiling():
+            self._chunk_size = max(1, CPU_CHUNK_ELEMENTS // (batch * length * widest_activation))
+
+    def apply(self, work: Callable[[WindowChunk], torch.Tensor]) -> torch.Tensor:
+        """The grid that the results for all chunks make."""
+        layout, bias = self._layout, self._bias
+        chunk_maps: Maps = None if self._maps is None else []
+        results, done = [], 0
+        kinds = self._windows.split([count for count, _ in layout.kinds], dim=1)
+        for windows, (count, mask) in zip(kinds, layout.kinds, strict=True):
+            masked_bias = bias if mask is None else (bias, mask) if bias.requires_grad else bias + mask
+            for tokens in windows.tensor_split(-(-count // self._chunk_size), dim=1):
+                is_real = None if layout.is_real is None else layout.is_real[done : done + tokens.shape[1]]
+                results.append(work(WindowChunk(tokens, is_real, masked_bias, chunk_maps)))
+                done += tokens.shape[1]
+        if self._maps is not None and chunk_maps is not None:
+            by_window = torch.cat([chunk.unflatten(0, (len(self._windows), -1)) for chunk in chunk_maps], dim=1)
+            self._maps.append(by_window[:, layout.raster_order].flatten(0, 1))
+        return merge_windows(torch.cat(results, dim=1) if len(results) > 1 else results[0], layout, self._grid_shape)
+
+
+@cached_by_shape
 def window_layout(
     grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], device: torch.device
 ) -> WindowLayout:
     # Along an axis no longer than the window, the window shrinks to it and does not shift.
     window = tuple(map(min, grid, full_window))
-    shifts = [size // 2 * (side > size and moves) for side, size, moves in zip(grid, window, shifted_axes, strict=True)]
+    shifts = [
+        size // 2 if side > size and moves else 0 for side, size, moves in zip(grid, window, shifted_axes, strict=True)
+    ]
     padding = [(0, -side % size) for side, size in zip(grid, window, strict=True)]
     numbers = np.pad(np.arange(math.prod(grid)).reshape(grid), padding, constant_values=-1)
     numbers = np.roll(numbers, [-shift for shift in shifts], axis=(0, 1, 2))
@@ -57,8 +98,10 @@ def window_layout(
     for kind in itertools.product((False, True), repeat=3):
         members = np.flatnonzero((wraps == kind).all(axis=1))
         if len(members):
-            regions = (has_wrapped & kind) @ (1, 2, 4)
-            mask = torch.tensor(MASKED_SCORE * (regions[:, None] != regions), dtype=torch.float32, device=device)
+            regions = np.unique(has_wrapped & kind, axis=0, return_inverse=True)[1].ravel()
+            mask = torch.tensor(
+                np.where(regions[:, None] == regions, 0, MASKED_SCORE), dtype=torch.float32, device=device
+            )
             kinds.append((len(members), mask if any(kind) else None))
             order += members.tolist()
 
@@ -74,13 +117,13 @@ def window_layout(
     )
 
 
-@geometry_table
+@cached_by_shape
 def bias_indices(window: Shape, full_window: Shape, scrambled: bool, device: torch.device) -> torch.Tensor:
     """For each (query, key) of a window, flattened: its row in the table of relative position biases."""
-    places = _coordinates(full_window)[: math.prod(window)] if scrambled else _coordinates(window)
+    positions = _coordinates(full_window)[: math.prod(window)] if scrambled else _coordinates(window)
     _, height, width = (2 * size - 1 for size in full_window)
     strides = (height * width, width, 1)
-    codes = places @ strides
+    codes = positions @ strides
     return torch.tensor(codes[:, None] - codes + np.subtract(full_window, 1) @ strides, device=device).flatten()
 
 

@@ -1,0 +1,1 @@
+"""Any model as a clip encoder and a head, and its features on disk."""

@@ -1,0 +1,1 @@
+"""Running a model over a collection of videos, with resuming."""

@@ -1,0 +1,1 @@
+"""How to train for each task: its settings, the papers' values, and the random samples that it draws."""

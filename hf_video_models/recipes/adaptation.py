@@ -1,0 +1,36 @@
+"""Changing a built classifier as a recipe asks: its regularisation, and LoRA."""
+
+import torch
+from torch import nn
+
+from ..extras import require_extra
+from ..models.auto import TASK_MODELS
+from ..models.base.pretrained import VideoPreTrainedModel
+from ..models.layers.linear import Linear
+from .classifier_recipes import ClassifierRecipe
+
+
+def apply_regularisation(model: VideoPreTrainedModel, recipe: ClassifierRecipe) -> None:
+    """Give a built classifier the recipe's label smoothing and stochastic depth."""
+    if recipe.label_smoothing is not None:
+        model.config.label_smoothing = recipe.label_smoothing
+    if recipe.drop_path_rate is not None and recipe.drop_path_rate != model.config.drop_path_rate:
+        model.config.drop_path_rate = recipe.drop_path_rate
+        with torch.device("meta"):
+            rebuilt = TASK_MODELS[model.config.model_type](model.config)
+        for name, module in rebuilt.named_modules():
+            vars(model.get_submodule(name)).update(
+                {key: value for key, value in vars(module).items() if key.startswith("drop_rate")}
+            )
+
+
+def with_lora(model: VideoPreTrainedModel, rank: int) -> nn.Module:
+    """A peft model around the given one."""
+    require_extra("lora", "peft")
+    from peft import LoraConfig, get_peft_model
+
+    targets = [name for name, module in model.named_modules() if isinstance(module, Linear) and name != "classifier"]
+    patches = ["patches"] if any(isinstance(layer, nn.Conv3d) for layer in model.input_layers()) else []
+    return get_peft_model(
+        model, LoraConfig(r=rank, lora_alpha=rank, target_modules=targets, modules_to_save=["classifier", *patches])
+    )

@@ -1,0 +1,110 @@
+"""What the recipes of all tasks share."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from transformers import TrainingArguments
+
+from ..models.base.base_config import Settings, refuse_idle, refuse_unknown, require_like_defaults
+
+_CHECKPOINTING = {"activation_checkpointing", "gradient_checkpointing"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`TrainingArguments` fields, and a task's further settings. `docs/training.md` explains each."""
+
+    arguments: Settings = field(default_factory=dict)
+    decay_everything: bool = False
+    momentum: float = 0.9
+    nesterov: bool = False
+    rate_drops: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        require_like_defaults(self)
+
+    def own_settings(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "arguments"}
+
+    def updated(self, **settings: Any) -> Self:
+        """With other recipe settings or `TrainingArguments` fields."""
+        own = set(self.own_settings())
+        refuse_unknown(settings, own | _argument_names(), "training setting")
+        require_like_defaults(TrainingArguments, settings)
+        arguments = self.arguments | {name: value for name, value in settings.items() if name not in own}
+        recipe = replace(self, arguments=arguments, **{name: settings[name] for name in own & settings.keys()})
+        recipe.refuse_idle(settings)
+        return recipe
+
+    def refuse_idle(self, given: Settings) -> None:
+        """For the given settings that this recipe's other settings leave without effect."""
+        refuse_idle(given, ("label_names", "train_sampling_strategy"), "VideoTrainer, which draws its own samples")
+        if "label_smoothing" not in self.own_settings():
+            refuse_idle(given, ("label_smoothing_factor",), "this task")
+        if self.arguments.get("optim") != "sgd":
+            refuse_idle(given, ("momentum", "nesterov"), "an optimiser other than optim=sgd")
+        if self.rate_drops:
+            refuse_idle(given, ("lr_scheduler_type",), "a schedule with rate_drops")
+
+    def rate_factor(self, roles: Iterable[str]) -> float:
+        """The multiple of `learning_rate` for a parameter: the first `<role>_rate_factor` that is set."""
+        factors = (getattr(self, f"{role}_rate_factor", None) for role in roles)
+        return next((factor for factor in factors if factor is not None), 1.0)
+
+    def stages(self, output_dir: Path) -> list[tuple[Self, Path]]:
+        """The runs that make up the training, each with the folder of its checkpoints."""
+        return [(self, output_dir)]
+
+    def for_version_1(self) -> Self:
+        """With the parameter groups that the optimiser of a version 1 checkpoint has."""
+        return self
+
+    def training_arguments(self, output_dir: str | os.PathLike, *, has_validation: bool = True) -> TrainingArguments:
+        """Each epoch is validated and saved, and the best one is kept."""
+        given = self.arguments
+        by_steps = "steps" if given.keys() & {"save_steps", "eval_steps"} else "epoch"
+        strategy = given.get("save_strategy", given.get("eval_strategy", by_steps))
+        settings = {
+            "save_strategy": given.get("save_strategy", by_steps if strategy == "no" else strategy),
+            "eval_strategy": given.get("eval_strategy", strategy) if has_validation else "no",
+            "save_total_limit": 2,
+            "logging_strategy": "steps" if "logging_steps" in given else "epoch",
+            "report_to": "none",
+            "use_cpu": not torch.accelerator.is_available(),
+            "remove_unused_columns": False,
+        }
+        if interval := given.get("save_steps", given.get("eval_steps")):
+            settings |= {"save_steps": interval, "eval_steps": interval}
+        if settings["eval_strategy"] == settings["save_strategy"] != "no":
+            settings |= {"load_best_model_at_end": True, "metric_for_best_model": "score"}
+        # transformers renamed this switch.
+        switch = (
+            "activation_checkpointing" if "activation_checkpointing" in _field_names() else "gradient_checkpointing"
+        )
+        given = {switch if name in _CHECKPOINTING else name: value for name, value in given.items()}
+        return TrainingArguments(**settings | given | {"output_dir": str(output_dir)})
+
+
+def _field_names() -> set[str]:
+    return {setting.name for setting in fields(TrainingArguments) if setting.init}
+
+
+def _argument_names() -> set[str]:
+    return _field_names() - {"output_dir"} | _CHECKPOINTING
+
+
+def run_arguments(epochs: int, rate: float, decay: float, batch: int, **others: object) -> Settings:
+    """`batch` is reached on one device, by accumulating batches of at most 8."""
+    return {
+        "num_train_epochs": epochs,
+        "learning_rate": rate,
+        "weight_decay": decay,
+        "per_device_train_batch_size": min(batch, 8),
+        "gradient_accumulation_steps": max(batch // 8, 1),
+        "lr_scheduler_type": "cosine",
+        "max_grad_norm": 0.0,
+    } | others

@@ -1,0 +1,1 @@
+"""Results for people: tables, plots, annotated video and explanations."""

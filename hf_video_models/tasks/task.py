@@ -1,0 +1,150 @@
+"""The record that says all that differs between tasks. Training, evaluation, export and the app only ask it."""
+
+import zlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..data.data_source import DataSource
+from ..data.rows import Splits, VideoDataset, size_of, video_name
+from ..jobs.journal import Work
+from ..metrics.task_scores import Units
+from ..models.base.base_processor import VideoProcessor
+from ..models.base.pretrained import VideoPreTrainedModel
+from ..models.base.results import Record, Row, Scores
+from ..recipes.recipe import Recipe
+
+TaskRecipe = TypeVar("TaskRecipe", bound=Recipe)
+Batch = dict[str, torch.Tensor]
+# From a model's logits and a batch's labels.
+Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+TASKS: dict[str, "Task"] = {}
+
+
+@dataclass(frozen=True)
+class Batching(Generic[TaskRecipe]):
+    """What turns rows into a batch. `label_indices` has, for each of the data's labels, the model's index."""
+
+    processor: VideoProcessor
+    recipe: TaskRecipe
+    num_labels: int | None = None
+    label_indices: Sequence[int] | None = None
+
+    def index(self, label: int) -> int:
+        if isinstance(label, str) or label < 0:
+            raise ValueError(f"A label is a class index, got {label!r}. load_video_dataset numbers named labels.")
+        return int(label) if self.label_indices is None else self.label_indices[int(label)]
+
+
+class Fitted(NamedTuple):
+    """What is trained: the model or an adapter around it, and the processor and the recipe as they suit the data."""
+
+    learner: nn.Module
+    processor: VideoProcessor
+    recipe: Recipe
+
+
+class Task(Generic[TaskRecipe]):
+    """Defining a subclass adds the task. Methods that raise `NotImplementedError` are required."""
+
+    # A model's and a processor's `task` name it.
+    name: ClassVar[str]
+    recipes: Mapping[str, TaskRecipe]
+    # A row has at least one of these.
+    columns: ClassVar[tuple[str, ...]] = ("video",)
+    # The score that `merit` takes, unless it is overridden.
+    main_score: ClassVar[str]
+    score_options: ClassVar[tuple[str, ...]] = ()
+    exported_outputs: ClassVar[tuple[str, ...]] = ("logits",)
+    app_tabs: ClassVar[tuple[str, ...]] = ()
+    # Whether a plain `Trainer` gets random samples even if it does not ask for them.
+    always_draws: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        TASKS[cls.name] = cls()
+
+    # Data
+
+    def recognises(self, source: DataSource) -> bool:
+        """Whether local files are this task's, where the caller names no task."""
+        return False
+
+    def read(self, source: DataSource) -> Splits:
+        raise NotImplementedError
+
+    def read_for(self, model: VideoPreTrainedModel, source: DataSource, *, to_train: bool) -> Splits:
+        """Like `read`, where the model can settle what the files leave open."""
+        return self.read(source)
+
+    # Training
+
+    def fit(
+        self, model: VideoPreTrainedModel, processor: VideoProcessor, dataset: VideoDataset | None, recipe: TaskRecipe
+    ) -> Fitted:
+        """Suit the model to the training data, if there is any, and freeze what should not learn."""
+        return Fitted(model, processor, recipe)
+
+    def prepare(
+        self,
+        model: VideoPreTrainedModel,
+        dataset: VideoDataset,
+        batching: Batching[TaskRecipe],
+        cache_dir: Path,
+        *,
+        training: bool,
+    ) -> VideoDataset:
+        """The data set with whatever can be computed once, before training."""
+        return dataset
+
+    def epoch(self, dataset: VideoDataset, batching: Batching[TaskRecipe]) -> tuple[np.ndarray, int]:
+        """The row numbers to draw from, which may repeat, and how many draws make an epoch."""
+        count = size_of(dataset) or 0
+        return np.arange(count), count
+
+    def collate(self, rows: Sequence[Row], seeds: Sequence[int | None], batching: Batching[TaskRecipe]) -> Batch:
+        """The model's inputs and `labels`. A row with a seed is drawn and augmented with it."""
+        raise NotImplementedError
+
+    def loss(self, model: VideoPreTrainedModel, dataset: VideoDataset, batching: Batching[TaskRecipe]) -> Loss | None:
+        """In place of the model's own."""
+        return None
+
+    # Evaluation
+
+    def for_evaluation(
+        self, model: VideoPreTrainedModel, processor: VideoProcessor, given: Collection[str]
+    ) -> VideoProcessor:
+        """The processor that `hf-video evaluate` uses. `given` names the settings that the user chose."""
+        return processor
+
+    def predict(self, model: VideoPreTrainedModel, batching: Batching[TaskRecipe]) -> Work:
+        """What makes a record, with the row's name as its `video`, of each row."""
+        raise NotImplementedError
+
+    def score(self, model: VideoPreTrainedModel, records: list[Record], units: Units, **settings: Any) -> Scores:
+        raise NotImplementedError
+
+    def merit(self, scores: Scores) -> float:
+        """What picks the best epoch. Higher is better."""
+        return scores[self.main_score]
+
+    # Export
+
+    def example_inputs(
+        self, model: VideoPreTrainedModel, processor: VideoProcessor, batch: int, random: torch.Generator
+    ) -> Batch:
+        """Random inputs of the exported shapes."""
+        settings = processor.settings()
+        return {"pixel_values": torch.randn(batch, settings.num_frames, 3, *settings.crop, generator=random)}
+
+
+def generator_for(row: Row, seed: int | None) -> np.random.Generator:
+    """For a task whose samples are always drawn. Without a seed, a row gives the same sample each time."""
+    return np.random.default_rng(zlib.crc32(video_name(row).encode()) if seed is None else seed)
