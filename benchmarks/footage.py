@@ -18,7 +18,7 @@ def write_footage(path: Path, height: int, seconds: float) -> Path:
     texture = coarse.reformat(width, height, interpolation="BICUBIC").to_ndarray()
     with av.open(str(short), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "veryfast", "g": str(_GOP), "sc_threshold": "0"})
-        stream.width, stream.height = width, height
+        stream.codec_context.width, stream.codec_context.height = width, height
         for number in range(_GOP):
             container.mux(
                 stream.encode(av.VideoFrame.from_ndarray(np.roll(texture, (number, 3 * number), (0, 1)), "rgb24"))

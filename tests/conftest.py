@@ -1,6 +1,7 @@
 import os
 from functools import cache
 
+import datasets
 import pytest
 import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url
@@ -11,8 +12,10 @@ from tests.support.tiny import save_tiny
 from tests.support.videos import numbered_frames, write_clips, write_encoded
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
-# The command sets this before it imports datasets, which is too late in a test process.
-os.environ["HF_DATASETS_DISABLE_PROGRESS_BARS"] = "1"
+# The command turns these off before it imports datasets, which is too late in a test process.
+datasets.disable_progress_bars()
+# A Parquet stream waits 5 seconds after each epoch, in case the program is about to exit.
+datasets.config.SLEEP_TIME_ON_THREADS_SHUTDOWN = 0
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Each example and conversion script, at a size that takes moments. The Space runs in `hub/test_app.py`."""
+"""Each example and conversion script, at a size that takes moments. The Space runs in `app/test_app.py`."""
 
 import json
 import runpy

@@ -36,7 +36,8 @@ def answer_of(record):
     saved = record["files"]["video_preprocessor_config.json"]
     if "format_version" not in saved and "protocol" in saved:
         saved = saved | {"protocol": "spread"}
-    assert saved.items() <= processor.to_dict().items()
+    settings = {name: value for name, value in saved.items() if name != "auto_map"}  # which names the saved code
+    assert settings.items() <= processor.to_dict().items()
     return answer(model(**{name: noise(name, shape) for name, shape in record["inputs"].items()}))
 
 

@@ -101,7 +101,10 @@ def test_public_signatures_have_real_types():
                     for key, value in inspect.get_annotations(inspect.unwrap(function)).items()
                     if key != "settings"
                 }
-                assert "Any" not in str(types), (name, member)
+                assert "Any" not in str(types).replace("ndarray[tuple[typing.Any, ...]", ""), (
+                    name,
+                    member,
+                )  # NumPy's shape
 
 
 def test_running_a_model_imports_nothing_that_only_training_needs():

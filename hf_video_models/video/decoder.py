@@ -43,7 +43,7 @@ class Decoder:
 
     def _open(self) -> None:
         self.container, self.stream = open_container(self.file)
-        self.stream.thread_type = "NONE" if self.is_careful else "AUTO"
+        self.stream.codec_context.thread_type = "NONE" if self.is_careful else "AUTO"
         self._is_at_start = True
 
     def reopen(self) -> None:

@@ -17,6 +17,8 @@ from .video_error import UnplayableError
 _TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
 _DEFAULT_STREAM_BONUS = 5_000_000  # in pixels, as the ffmpeg command counts it
 _ERRORS_IN_A_ROW = 100
+# PyAV 18 refuses a file whose tags are not UTF-8 unless it is told otherwise. Later versions have no such option.
+_LENIENT_TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 def open_container(file: IO[bytes]) -> tuple[InputContainer, VideoStream]:
@@ -24,18 +26,17 @@ def open_container(file: IO[bytes]) -> tuple[InputContainer, VideoStream]:
     if not file.read(1):
         raise UnplayableError("the file is empty")
     file.seek(0)
-    limit = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+    limit: dict = {"max_pixels": str(MAX_PICTURE_PIXELS)}
     # With no protocol allowed, a playlist or concat script cannot open other files or addresses.
-    container = av.open(
-        file, "r", options=limit, container_options={"protocol_whitelist": "none"}, metadata_errors="replace"
-    )
+    container = av.open(file, "r", options=limit, container_options={"protocol_whitelist": "none"}, **_LENIENT_TAGS)
     try:
         stream = _shown_stream(container)
-        check_picture_size(round(stream.width * max(stream.sample_aspect_ratio or 1, 1)), stream.height)
+        codec = stream.codec_context
+        check_picture_size(round(codec.width * max(stream.sample_aspect_ratio or 1, 1)), codec.height)
     except BaseException:
         container.close()
         raise
-    stream.codec_context.options = limit
+    codec.options = limit
     return container, stream
 
 
@@ -49,7 +50,7 @@ def _shown_stream(container: InputContainer) -> VideoStream:
         raise UnplayableError("its video codec is unknown")
 
     def merit(stream: VideoStream) -> int:
-        pixels = stream.width * stream.height
+        pixels = stream.codec_context.width * stream.codec_context.height
         return pixels + (_DEFAULT_STREAM_BONUS if pixels and stream.disposition & Disposition.default else 0)
 
     return max(known, key=merit)

@@ -28,9 +28,9 @@ class Geometry:
     flipped_axes: list[int]
 
     @classmethod
-    def of(cls, frame: VideoFrame, pixel_aspect: Fraction | None) -> "Geometry":
-        is_square = not pixel_aspect or abs(pixel_aspect - 1) < _SQUARE_TOLERANCE
-        width = frame.width if is_square else max(1, round(frame.width * (pixel_aspect or 1)))
+    def of(cls, frame: VideoFrame, pixel_aspect: float) -> "Geometry":
+        is_square = abs(pixel_aspect - 1) < _SQUARE_TOLERANCE
+        width = frame.width if is_square else max(1, round(frame.width * pixel_aspect))
         # The display matrix sends (x, y) to (a x + c y, b x + d y).
         matrix = frame.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

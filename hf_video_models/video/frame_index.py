@@ -92,7 +92,7 @@ def index_frames(decoder: Decoder, fallback_fps: float) -> FrameIndex:
         order = _order(decoder, table, may_seek)
     if order is None:
         raise UnplayableError("the file is truncated" if is_cut else "it has no frame that can be decoded")
-    geometry = Geometry.of(order.first_frame, decoder.stream.sample_aspect_ratio)
+    geometry = Geometry.of(order.first_frame, float(decoder.stream.sample_aspect_ratio or 1))
     check_picture_size(geometry.width, geometry.height)
 
     frames = np.full(len(table), NO_FRAME)

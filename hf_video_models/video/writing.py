@@ -30,13 +30,14 @@ def write_video(
         )
         stream = container.add_stream(_CODECS[suffix], Fraction(fps).limit_denominator(1001), speed)
         assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt, stream.codec_context.time_base, stream.codec_context.colorspace = "yuv420p", _TICK, _BT709
+        codec = stream.codec_context
+        codec.pix_fmt, codec.time_base, codec.colorspace = "yuv420p", _TICK, _BT709
         for number, item in enumerate(frames):
             pixels, seconds = item if isinstance(item, tuple) else (item, number / fps)
             if number == 0:
-                stream.height, stream.width = (side + side % 2 for side in pixels.shape[1:])  # 4:2:0 needs even sides
+                codec.height, codec.width = (side + side % 2 for side in pixels.shape[1:])  # 4:2:0 needs even sides
             frame = av.VideoFrame.from_ndarray(pixels.permute(1, 2, 0).contiguous().numpy(), "rgb24")
-            frame = frame.reformat(stream.width, stream.height, "yuv420p", dst_colorspace="ITU709")
+            frame = frame.reformat(codec.width, codec.height, "yuv420p", dst_colorspace="ITU709")
             frame.pts, frame.time_base = round(seconds / _TICK), _TICK
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

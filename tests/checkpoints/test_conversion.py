@@ -95,11 +95,11 @@ def test_labels_settings_and_overwriting(server):
 def test_the_users_own_files_are_never_replaced():
     torch.save(official_swin(2), "file")
     Path("README.md").write_text("# My project")
-    Path("layers.py").write_text("mine = True")
-    with pytest.raises(FileExistsError, match=r"your own .*layers\.py"):
+    Path("hfvm_layers.py").write_text("mine = True")
+    with pytest.raises(FileExistsError, match=r"hfvm_layers\.py was not written by"):
         convert_checkpoint("file", ".")
-    assert sorted(path.name for path in Path().iterdir()) == ["README.md", "file", "layers.py"]
-    Path("layers.py").rename("my_layers.py")
+    assert sorted(path.name for path in Path().iterdir()) == ["README.md", "file", "hfvm_layers.py"]
+    Path("hfvm_layers.py").rename("layers.py")
     assert load_model(convert_checkpoint("file", "."))[0].config.num_labels == 2
     assert Path("README.md").read_text() == "# My project"
 

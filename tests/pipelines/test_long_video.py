@@ -76,8 +76,8 @@ def test_embed_resumes_within_a_video(tiny, video, monkeypatch):
         feature_extraction.encode_windows,
     )
 
-    def interrupted(encoder, windows):
-        for item in encode(encoder, windows):
+    def interrupted(*arguments):
+        for item in encode(*arguments):
             if len(done) == 4:
                 done.append("stop")
                 raise KeyboardInterrupt

@@ -37,7 +37,8 @@ def write_encoded(path, frames, codec="libx264", fps=25, options=None, muxer=Non
     options = {"g": "12", "bf": "2", "sc_threshold": "0"} if options is None else options
     with av.open(str(path), "w", container_options=muxer or {}) as container:
         stream = container.add_stream(codec, Fraction(fps), options)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], pixels
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *frames[0].shape[:2], pixels
         if prepare:
             prepare(stream)
         for frame in frames:
@@ -99,7 +100,10 @@ def write_timed(path, frames, ticks, fps=25, codec="libx264", options=None, pixe
     """Frame n is shown at `ticks[n] / fps` seconds. Any sound starts at 0."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, Fraction(fps), options or {"g": "12"})
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], pixels
+        stream.codec_context.height, stream.codec_context.width, stream.codec_context.pix_fmt = (
+            *frames[0].shape[:2],
+            pixels,
+        )
         sound = container.add_stream("mp2", 48_000, layout="mono") if sound_seconds else None
         if sound:
             silence = av.AudioFrame.from_ndarray(np.zeros((1, 48_000 * sound_seconds), np.int16), "s16", "mono")

@@ -122,7 +122,7 @@ def test_palette_video(name):
     palette = np.stack([np.full(256, 255), np.arange(256), 255 - np.arange(256), np.full(256, 7)], 1).astype(np.uint8)
     with av.open(name, "w") as container:
         stream = container.add_stream("rawvideo", 25)
-        stream.width, stream.height, stream.pix_fmt = 32, 16, "pal8"
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.pix_fmt = 32, 16, "pal8"
         for level in range(0, 200, 10):
             indices = np.full((16, 32), level, np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray((indices, palette), format="pal8")))
@@ -146,7 +146,7 @@ def test_the_stream_that_a_player_picks(default, width):
         for number, stream in enumerate(streams):
             stream.disposition = av.stream.Disposition(int(number == default))
         for stream in streams:
-            frame = av.VideoFrame.from_ndarray(numbered_frames(1, 32, stream.width)[0], "rgb24")
+            frame = av.VideoFrame.from_ndarray(numbered_frames(1, 32, stream.codec_context.width)[0], "rgb24")
             container.mux([*stream.encode(frame), *stream.encode()])
     assert VideoReader("a.mkv").width == width
 
@@ -162,3 +162,13 @@ def test_a_folder_of_several_series_gives_the_colour_one(colour, others):
         for pattern, mode in others.items():
             Image.fromarray(frame[::-1]).convert(mode).save(pattern.format(index))
     assert numbers_of(VideoReader(".")) == [0, 1, 2, 3]
+
+
+def test_a_title_that_is_not_utf8_is_no_damage():
+    with av.open("titled.mkv", "w") as container:
+        container.metadata["title"] = "cafe au lait"
+        stream = container.add_stream("ffv1", 25)
+        container.mux(stream.encode(av.VideoFrame(64, 48, "yuv420p")) + stream.encode())
+    content = Path("titled.mkv").read_bytes()
+    assert b"cafe au" in content
+    assert len(VideoReader(content.replace(b"cafe au", b"caf\xe9 au"))) == 1

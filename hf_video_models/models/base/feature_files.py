@@ -81,10 +81,14 @@ def is_features(source: object) -> bool:
 
 def source_video(path: str | os.PathLike) -> str | None:
     """The fingerprint of the video that one of our feature files was made from."""
-    with suppress(OSError, ValueError, SafetensorError), safe_open(path, "pt") as file:
+    with suppress(OSError, ValueError, SafetensorError), _open_safetensors(path) as file:
         source = FeatureSource.parse((file.metadata() or {}).get("source", ""))
         return source.video if source else None
     return None
+
+
+def _open_safetensors(path: str | os.PathLike) -> safe_open:
+    return safe_open(path, "pt", backend="pread")  # mapping the file would need a name that is valid text
 
 
 def _is_torch_file(path: Path) -> bool:
@@ -110,7 +114,7 @@ def as_features(source: object) -> Features:
 def _read(path: Path) -> tuple[object, dict[str, str]]:
     suffix = path.suffix.lower()
     if suffix == ".safetensors":
-        with safe_open(path, "pt") as file:
+        with _open_safetensors(path) as file:
             return {key: file.get_tensor(key) for key in file.keys()}, file.metadata() or {}  # noqa: SIM118
     if suffix == ".npz":
         with path.open("rb") as handle, np.load(handle) as archive:
