@@ -107,7 +107,8 @@ def main(arguments: list[str] | None = None) -> None:
             "save_strategy": "no",
             "disable_tqdm": True,
         }
-        rates: dict[str, Any] = {"learning_rate": 2e-3, "backbone_rate_factor": 1.0}
+        rates: dict[str, Any] = {"learning_rate": 2e-3, "backbone_rate_factor": 1.0, "time_asymmetry": 0.0}
+        rates |= {"bias_table_rate_factor": None, "time_embedding_rate_factor": None}  # all designs get one rate
         recipe = recipe_for("video-classification", scale_range=(1, 1), **schedule | rates)
         with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
             args, began = recipe.training_arguments(scratch, has_validation=False), time.perf_counter()

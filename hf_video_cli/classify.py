@@ -1,16 +1,18 @@
 """`hf-video classify`"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from . import options
-from .printing import Report, progress_bar
+from .printing import Report, is_first_process, progress_bar
 
 
 def run(
     videos: options.Videos,
-    model: options.Model = options.DEFAULT_CLASSIFIER,
+    model: options.Classifier = None,
+    labels: options.OwnLabels = None,
     top_k: Annotated[int, typer.Option(min=1, help="Labels to show for each video.")] = 5,
     protocol: options.Protocol = None,
     clips: options.Clips = None,
@@ -18,6 +20,7 @@ def run(
     start: options.Start = None,
     end: options.End = None,
     fps: options.Fps = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write .csv or .json.")] = None,
     results: options.Results = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
@@ -25,16 +28,27 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Say what happens in each video."""
-    from hf_video_models import classify_videos, load_model
+    from hf_video_models import check_report_file, classify_videos, load_model, write_predictions
 
+    if output:
+        check_report_file(output, "predictions", videos, [results, labels])
     loaded = load_model(
-        model, task="video-classification", device=device, precision=precision, token_merging=token_merging
+        options.classifier(model, labels),
+        task="video-classification",
+        labels=labels,
+        device=device,
+        precision=precision,
+        token_merging=token_merging,
     )
     settings = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops)
     settings |= options.part(start, end, fps)
-    report = Report(as_json)
+    report, records = Report(as_json), []
     with progress_bar("Classifying", "video") as progress:
         for done, record in enumerate(classify_videos(*loaded, videos, top_k=top_k, results=results, **settings), 1):
             report.add(record, ("label", "score"), record.get("predictions", ()))
             progress(done, None)
+            if output:
+                records.append(record)
+    if output and is_first_process():
+        write_predictions(records, output)
     report.finish()

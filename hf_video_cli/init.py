@@ -14,7 +14,7 @@ def run(
     more_sources: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     sources: Annotated[
         list[str] | None,
-        typer.Option("--from", help="The image model; for MTV, one per view; for self_detr, a classifier of ours."),
+        typer.Option("--from", help="The image model; for MTV, one per view; for self_detr, any clip encoder."),
     ] = None,
     labels: options.Labels = None,
     settings: options.Settings = None,

@@ -3,6 +3,8 @@
 import io
 import os
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -18,11 +20,12 @@ from . import (
     init,
     models,
     publish,
+    search,
     timeline,
     track,
     train,
 )
-from .printing import warn
+from .printing import say, warn
 
 app = typer.Typer(
     help="Classify, track and detect actions in video, and train the models that do it.",
@@ -35,6 +38,7 @@ app = typer.Typer(
 for module in (
     classify,
     timeline,
+    search,
     embed,
     explain,
     track,
@@ -49,6 +53,21 @@ for module in (
     demo,
 ):
     app.command(module.__name__.rpartition(".")[2])(module.run)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"hf-video {metadata.version('hf-video-models')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Typer takes the options that come before a command from here."""
 
 
 def main(arguments: list[str] | None = None) -> None:

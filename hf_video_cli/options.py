@@ -12,6 +12,7 @@ import typer
 Chosen = dict[str, Any]
 
 DEFAULT_CLASSIFIER = "video-swin-tiny-k400"
+DEFAULT_TEXT_MODEL = "microsoft/xclip-base-patch32"
 DEFAULT_TRACKER = "cswintt"
 
 
@@ -32,6 +33,16 @@ _MODEL_HELP = "A model folder, a Hub id or a catalogue name."
 
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
 Model = Annotated[str, typer.Option("--model", "-m", help=_MODEL_HELP)]
+Classifier = Annotated[
+    str | None,
+    typer.Option(
+        "--model", "-m", help=f"{_MODEL_HELP} By default {DEFAULT_CLASSIFIER} or, with --labels, {DEFAULT_TEXT_MODEL}."
+    ),
+]
+OwnLabels = Annotated[
+    str | None,
+    typer.Option("--labels", help='For a video-text model: "a,b,c", a file with one on each line, or kinetics-400.'),
+]
 Video = Annotated[str, typer.Argument(metavar="VIDEO", help="A file, a URL or a folder of numbered frames.")]
 Videos = Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Files, URLs, or folders to search.")]
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A folder, an annotation file, shards or a Hub data set.")]
@@ -102,6 +113,10 @@ def _parse_value(text: str) -> object:
     if "," in text and re.fullmatch(r"[\[(]?[^\[\](){}]*[\])]?", text):
         return [_parse_value(item.strip()) for item in text.strip("[]()").split(",") if item.strip()]
     return text
+
+
+def classifier(model: str | None, labels: str | None) -> str:
+    return model or (DEFAULT_CLASSIFIER if labels is None else DEFAULT_TEXT_MODEL)
 
 
 def given(**settings: object) -> Chosen:

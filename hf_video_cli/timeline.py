@@ -11,7 +11,8 @@ from .printing import print_records, progress_bar
 
 def run(
     video: options.Video,
-    model: options.Model = options.DEFAULT_CLASSIFIER,
+    model: options.Classifier = None,
+    labels: options.OwnLabels = None,
     merge: Annotated[bool, typer.Option("--merge", help="Join neighbouring windows of one label.")] = False,
     whole_video: Annotated[
         bool, typer.Option("--whole-video", help="Instead, label the whole video from all windows.")
@@ -36,9 +37,14 @@ def run(
     from hf_video_models import check_report_file, load_model, write_segments
 
     if output:
-        check_report_file(output, "segments", [video])
+        check_report_file(output, "segments", [video], [labels])
     network, processor = load_model(
-        model, task="video-classification", device=device, precision=precision, token_merging=token_merging
+        options.classifier(model, labels),
+        task="video-classification",
+        labels=labels,
+        device=device,
+        precision=precision,
+        token_merging=token_merging,
     )
     settings = options.given(threshold=threshold, step_seconds=step) | options.part(start, end, fps)
     timeline = pipeline("video-timeline", model=network, video_processor=processor, device=network.device)

@@ -16,7 +16,10 @@ def run(
     model: options.ModelArgument,
     data: options.Data,
     output: options.OutputFolder,
-    recipe: Annotated[str, typer.Option(help="default, or a paper's recipe such as video-swin-tiny.")] = "default",
+    recipe: Annotated[str, typer.Option(help="By default it suits the model, the data and the device.")] = "default",
+    epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the data.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(min=0, help="The head's; the rest learns more slowly.")] = None,
+    batch_size: Annotated[int | None, typer.Option(min=1, help="Samples in a step, on each device.")] = None,
     settings: options.Settings = None,
     videos: options.VideoFolder = None,
     fps: options.Fps = None,
@@ -39,11 +42,14 @@ def run(
         recipe=recipe, videos=videos, fps=fps, device=device, overwrite=overwrite, skip_unreadable=skip_unreadable
     )
     chosen |= options.given(columns=columns, labels=labels, group_by=group_by, fold=fold)
+    chosen |= options.given(
+        num_train_epochs=epochs, learning_rate=learning_rate, per_device_train_batch_size=batch_size
+    )
     chosen |= _MIXED_PRECISION[precision] | options.parse_settings(settings)
 
     from hf_video_models import train_model
 
-    with redirect_stdout(sys.stderr):  # Trainer prints its log
+    with redirect_stdout(sys.stderr):  # a reporting library may print
         result = train_model(model, data, output, **chosen)
     if as_json:
         print_json(result)

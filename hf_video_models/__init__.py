@@ -11,11 +11,15 @@ from .checkpoints.initialisation import from_image_model, init_model
 from .checkpoints.loading import load_model
 from .extras import turn_telemetry_off
 from .jobs.collections import classify_videos, detect_actions, embed_videos
+from .jobs.search import search_videos
 from .models.auto import AutoModelForObjectTracking, AutoModelForTemporalActionDetection, register_models
 from .models.base.precision import use_fast_mode
 from .models.cswintt.configuration_cswintt import CSWinTTConfig
 from .models.cswintt.modeling_cswintt import CSWinTTForObjectTracking, CSWinTTModel
 from .models.cswintt.video_processing_cswintt import CSWinTTVideoProcessor
+from .models.hub_encoder.configuration_hub_encoder import HubEncoderConfig
+from .models.hub_encoder.modeling_hub_encoder import HubEncoderForVideoClassification
+from .models.hub_encoder.video_processing_hub_encoder import HubEncoderVideoProcessor
 from .models.mtv.configuration_mtv import MTVConfig
 from .models.mtv.modeling_mtv import MTVForVideoClassification, MTVModel
 from .models.mtv.video_processing_mtv import MTVVideoProcessor
@@ -43,6 +47,7 @@ if TYPE_CHECKING:
     from .recipes.detector_features import add_features
     from .reports.explanation import explain
     from .reports.plots import plot_features, plot_scores
+    from .reports.prediction_files import write_predictions
     from .reports.report_files import check_report_file
     from .reports.segment_files import write_segments
     from .reports.track_files import write_tracks
@@ -74,6 +79,7 @@ _DEFERRED = {
     "recipe_for": "tasks.known_tasks",
     "score_model": "training.evaluation",
     "train_model": "training.runs",
+    "write_predictions": "reports.prediction_files",
     "write_segments": "reports.segment_files",
     "write_tracks": "reports.track_files",
 }
@@ -87,6 +93,9 @@ __all__ = [
     "CSWinTTVideoProcessor",
     "CheckpointError",
     "ClassificationAccuracy",
+    "HubEncoderConfig",
+    "HubEncoderForVideoClassification",
+    "HubEncoderVideoProcessor",
     "MTVConfig",
     "MTVForVideoClassification",
     "MTVModel",
@@ -133,8 +142,10 @@ __all__ = [
     "publish",
     "recipe_for",
     "score_model",
+    "search_videos",
     "train_model",
     "use_fast_mode",
+    "write_predictions",
     "write_segments",
     "write_tracks",
 ]

@@ -8,6 +8,7 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
 from hf_video_models.files import download
 from tests.support.servers import FileServer
+from tests.support.stock_models import save_stock
 from tests.support.tiny import save_tiny
 from tests.support.videos import numbered_frames, write_clips, write_encoded
 
@@ -52,6 +53,18 @@ def tiny(tmp_path_factory):
         return str(root / model_type)
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def stock(tmp_path_factory):
+    """The folder, the model and the processor of a tiny stock model of a kind. Tests must not change them."""
+    root = tmp_path_factory.mktemp("stock")
+
+    @cache
+    def saved(kind):
+        return str(root / kind), *save_stock(kind, str(root / kind))
+
+    return saved
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from transformers.utils import CONFIG_NAME
 
 from ..files.download import DownloadError
 from ..files.messages import logger
-from .catalogue import CATALOGUE
+from .catalogue import CATALOGUE, DEFAULT_CLASSIFIER, DEFAULT_TEXT_MODEL
 from .convert import (
     CONVERSION_STAMP,
     catalogue_hint,
@@ -82,6 +82,9 @@ def _converted(source: str, name: str) -> str:
                     convert_checkpoint(source, folder, overwrite=True)
             except DownloadError as error:
                 if not (folder / CONFIG_NAME).exists():
-                    raise
+                    if source != DEFAULT_CLASSIFIER:
+                        raise
+                    advice = f"Or use a model from the Hub that knows the same labels: --model {DEFAULT_TEXT_MODEL}"
+                    raise DownloadError(f"{error}\n{advice}") from error
                 logger.warning(f"Using the copy of {name} that an earlier release converted. {error}")
     return str(folder)

@@ -12,6 +12,8 @@ from ..models.auto import TASK_MODELS
 from ..models.base.base_config import Settings
 
 DEFAULT_CLASSIFIER = "video-swin-tiny-k400"
+# A stock model that needs no conversion, knows Kinetics-400, and takes any other labels too.
+DEFAULT_TEXT_MODEL = "microsoft/xclip-base-patch32"
 DEFAULT_TRACKER = "cswintt"
 MIRROR_VARIABLE = "HF_VIDEO_MIRROR"
 

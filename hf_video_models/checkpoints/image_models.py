@@ -1,8 +1,11 @@
 """Reading an image ViT, Swin or ResNet, in transformers' or timm's form, under the names of our video models."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import torch
+from transformers import CLIPVisionConfig
 
 from ..models.base.base_config import Settings
 from . import cswintt_layout, timesformer_layouts, video_swin_layouts
@@ -41,6 +44,41 @@ _TRANSFORMERS_VIT: Renames = {
 }
 
 
+_DINOV2: Renames = {
+    **{
+        rf"(?:encoder\.layer|layers)\.(\d+)\.{old}": rf"timesformer.layers.\1.{new}"
+        for old, new in {
+            r"norm1\.": "attention_norm.",
+            r"norm2\.": "mlp_norm.",
+            r"layer_scale1\.lambda1$": "attention_scale.weight",
+            r"layer_scale2\.lambda1$": "mlp_scale.weight",
+        }.items()
+    },
+    r"classifier\.": None,  # it also reads the mean of the patches
+    **{old: new for old, new in _TRANSFORMERS_VIT.items() if new != "classifier."},
+}
+
+_CLIP_LAYER = {
+    r"layer_norm1\.": "attention_norm.",
+    **{rf"self_attn\.{part[0]}_proj\.": f"attention.{part}." for part in ("query", "key", "value")},
+    r"self_attn\.out_proj\.": "attention.projection.",
+    r"layer_norm2\.": "mlp_norm.",
+    r"mlp\.fc1\.": "mlp.up.",
+    r"mlp\.fc2\.": "mlp.down.",
+}
+_CLIP: Renames = {
+    r"embeddings\.class_embedding$": "timesformer.embeddings.class_token.weight",
+    r"embeddings\.position_embedding\.": "timesformer.embeddings.positions.",
+    r"embeddings\.patch_embedding\.": "timesformer.embeddings.patches.",
+    r"pre_la(?:yr|yer)norm\.": "timesformer.embeddings.norm.",
+    **{rf"encoder\.layers\.(\d+)\.{old}": rf"timesformer.layers.\1.{new}" for old, new in _CLIP_LAYER.items()},
+    r"post_layernorm\.": "timesformer.norm.",
+    r"text_model\.|(?:text|visual)_projection\.|logit_scale$|classifier\.|embeddings\.position_ids$": None,
+}
+# Those whose processors resize bicubically, and the config setting that each needs.
+_STRONG_TYPES = {"dinov2": "layer_scale", "clip": "embedding_norm", "clip_vision_model": "embedding_norm"}
+
+
 def _transformers_swin() -> Renames:
     renames: Renames = {
         r".*\.relative_position_index$": None,
@@ -64,6 +102,8 @@ class ImageModel:
     settings: Settings  # transformers' config, or timm's
     normalisation: Settings
     provenance: Settings
+    # Where they differ from a plain ViT's: the picture size that it is used at, and how pictures are resized.
+    usual: Settings = field(default_factory=dict)
 
     @classmethod
     def read(cls, source: str | os.PathLike) -> "ImageModel":
@@ -76,24 +116,44 @@ class ImageModel:
         normalisation: Settings = {
             name: preprocessing[name] for name in ("image_mean", "image_std") if name in preprocessing
         }
+        settings, usual = repository.config, {}
+        if settings.get("model_type") in _STRONG_TYPES:
+            crop = preprocessing.get("crop_size")
+            usual = {"convention": "transformers_bicubic"}
+            usual |= {"image_size": crop["height"] if isinstance(crop, dict) else crop} if crop else {}
+        if settings.get("model_type") in ("clip", "clip_vision_model"):  # whose file leaves out default settings
+            settings = CLIPVisionConfig().to_dict() | settings.get("vision_config", settings)
+            settings["model_type"] = "clip"
         return cls(
-            str(source), repository.checkpoint().tensors, repository.config, normalisation, repository.provenance()
+            str(source), repository.checkpoint().tensors, settings, normalisation, repository.provenance(), usual
         )
 
     def as_vit(self) -> tuple[NamedTensors, Settings]:
         """Tensors and config of a space-only TimeSformer."""
-        if self.settings.get("model_type") == "vit":
-            tensors = self._renamed("vit", _TRANSFORMERS_VIT)
+        model_type = self.settings.get("model_type")
+        if model_type in ("vit", *_STRONG_TYPES):
+            tensors = self._transformers_vit(model_type)
             num_heads = self.settings.get("num_attention_heads", 12)
         elif "cls_token" in self.tensors:
             tensors = rename(self.tensors, timesformer_layouts.OFFICIAL)
             width = len(tensors["timesformer.norm.weight"])
             num_heads = self.settings.get("model_args", {}).get("num_heads", _VIT_HUGE_HEADS.get(width, width // 64))
         else:
-            raise self.wrong_kind("ViT", "google/vit-base-patch16-224")
+            raise self.wrong_kind("ViT, DINOv2 or CLIP", "google/vit-base-patch16-224")
         heads = {"num_attention_heads": num_heads}
         size = {"image_size": self.settings["image_size"]} if "image_size" in self.settings else {}
-        return tensors, size | timesformer_layouts.vit_config(tensors, heads | size) | heads | self._common(tensors)
+        added = {_STRONG_TYPES[model_type]: True} if model_type in _STRONG_TYPES else {}
+        config = size | timesformer_layouts.vit_config(tensors, heads | size) | heads | self._common(tensors)
+        return tensors, config | added
+
+    def _transformers_vit(self, model_type: str) -> NamedTensors:
+        if model_type in ("vit", "dinov2"):
+            return self._renamed(model_type, _DINOV2 if model_type == "dinov2" else _TRANSFORMERS_VIT)
+        tensors, prefix = self._renamed("vision_model", _CLIP), "timesformer.embeddings."
+        tensors[prefix + "class_token.weight"] = tensors[prefix + "class_token.weight"][None, None]
+        tensors[prefix + "positions.weight"] = tensors[prefix + "positions.weight"][None]
+        tensors[prefix + "patches.bias"] = torch.zeros_like(tensors[prefix + "norm.bias"])
+        return tensors
 
     def as_swin(self) -> tuple[NamedTensors, Settings]:
         """Tensors and config of a Video Swin whose patches and windows lack the time axis."""

@@ -20,6 +20,7 @@ Inflated = tuple[VideoConfig, Tensors]
 
 _OTHER_STEPS_BIAS = math.log(0.01)  # the paper's -4.6
 _VIT = "timesformer.embeddings."
+_EXTRAS = ("layer_scale", "embedding_norm")
 
 
 def _with_time(kernel: torch.Tensor, frames: int, patch_init: str) -> torch.Tensor:
@@ -98,8 +99,10 @@ def inflate_mtv(image_models: list[ImageModel], settings: Settings, patch_init: 
     ]
     finest = vits[-1][1]
     shared: Settings = {
-        name: finest[name] for name in ("image_size", "num_channels", "layer_norm_eps") if name in finest
+        name: finest[name] for name in ("image_size", "num_channels", "layer_norm_eps", *_EXTRAS) if name in finest
     }
+    if any(vit.get(name) != finest.get(name) for _, vit in vits for name in _EXTRAS):
+        raise ValueError("MTV's views start from one kind of image model: all from ViT, from DINOv2 or from CLIP.")
     shared |= {"hidden_act": finest.get("hidden_act", "gelu")} | (
         {} if settings.get("head_sizes") else {"num_labels": 2}
     )
@@ -116,6 +119,7 @@ def inflate_mtv(image_models: list[ImageModel], settings: Settings, patch_init: 
         view["patches.weight"] = _with_time(kernel, tubelet[0], patch_init)
         view["patches.bias"] = tensors[_VIT + "patches.bias"]
         view["positions.weight"] = _vit_positions(tensors, vit, grid[1:])[:, 1 - config.num_class_tokens :]
+        view |= {name.removeprefix(_VIT): tensors[name] for name in tensors if name.startswith(_VIT + "norm.")}
         if config.has_class_tokens:
             view["class_tokens.weight"] = tensors[_VIT + "class_token.weight"][None].expand(-1, grid[0], -1, -1)
         inflated |= {f"mtv.views.{index}.{name}": tensor for name, tensor in view.items()}

@@ -3,14 +3,17 @@
 import inspect
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from transformers import set_seed
 
 from ..files.model_folders import check_model_folder
 from ..models.base.base_config import ClassifierConfig, Settings
 from ..models.base.base_processor import VideoProcessor
+from ..models.base.classification import VideoClassifier
+from ..models.base.clip_settings import ClipSettings
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.weights import HEAD_SETTINGS
 from .assembly import check_tensors, model_class_for, require_applied, split_settings
@@ -43,7 +46,7 @@ def from_image_model(
     Args:
         architecture: a model type.
         image_models: Hub ids, folders or files, in transformers' or timm's form. A video model of the same
-            architecture works too: it is resized to the given settings. `self_detr` takes one of our classifiers as
+            architecture works too: it is resized to the given settings. `self_detr` takes any clip encoder as
             its backbone, or nothing if it is to read feature files.
         labels: names for a new head. Without them, or `num_labels` or `id2label`, the image model's head is kept.
         settings: settings of the config or of the processor, and `patch_init` (`"inflate"` or `"center"`)
@@ -82,7 +85,8 @@ def from_image_model(
         and "image_mean" not in processor_settings
     ):
         raise ValueError("The image models expect differently normalised pixels. Choose with image_mean and image_std.")
-    config, tensors = inflate(images, _provenance(images) | config_settings, **chosen)
+    usual_config, usual_processor = split_settings(model_class, images[-1].usual)
+    config, tensors = inflate(images, _provenance(images) | usual_config | config_settings, **chosen)
     if config_settings.keys() & {"num_labels", "id2label", "label2id"}:
         tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith("classifier.")}
 
@@ -93,7 +97,7 @@ def from_image_model(
     defaults: Settings = (
         {"frame_stride": max(1, _CLIP_SPAN_FRAMES // config.num_frames)} if isinstance(config, ClassifierConfig) else {}
     )
-    defaults |= images[0].normalisation | config.processor_settings()
+    defaults |= images[0].normalisation | usual_processor | config.processor_settings()
     return model.eval(), model_class.video_processor_class(**defaults | processor_settings)
 
 
@@ -144,6 +148,7 @@ def _detector(
     if len(sources) > 1:
         raise ValueError(f"A detector has one backbone, got {len(sources)}.")
     classifier, clip_processor = read_model(sources[0], {}, "video-classification")
+    cast(VideoClassifier, classifier).prepare_to_learn_labels()
     backbone = classifier.config.to_diff_dict()
     provenance = {name: backbone.pop(name, None) for name in ("weights_license", "weights_origin")}
     for name in (*HEAD_SETTINGS, "auto_map", "architectures"):
@@ -155,8 +160,9 @@ def _detector(
     model.base_model.backbone.load_state_dict(classifier.base_model.state_dict())
     model.trained_on = classifier.trained_on
     clips = clip_processor.settings(protocol="spread")
+    shared = {setting.name: getattr(clips, setting.name) for setting in fields(ClipSettings)}
     return model.eval(), model_class.video_processor_class(
-        **vars(clips) | {"step_seconds": clips.fine_step_seconds} | processor_settings
+        **shared | {"step_seconds": clips.fine_step_seconds} | processor_settings
     )
 
 

@@ -1,7 +1,8 @@
-"""Loading any of our models, with its processor, from a folder, a Hub id or a catalogue name."""
+"""Loading any supported model, with its processor, from a folder, a Hub id or a catalogue name."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,19 @@ import torch
 from accelerate import PartialState
 from safetensors import SafetensorError
 
+from ..encoders.adapters import text_model
 from ..models.auto import TASK_MODELS
 from ..models.base.base_config import Settings, require_choice
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.precision import PRECISIONS, use_fast_mode
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.weights import non_finite_weights
+from ..models.hub_encoder.modeling_hub_encoder import HubEncoderForVideoClassification
 from .assembly import require_applied, split_settings
 from .cache import resolve_model
 from .files import CheckpointError
-from .labels import has_numbered_labels, label_settings
+from .hub_models import read_hub_model, stock_type, unsupported_model, with_settings
+from .labels import Labels, candidate_names, has_numbered_labels, label_settings
 from .quiet import without_weight_bars
 from .renaming import listed
 from .repositories import Repository
@@ -28,16 +32,19 @@ def load_model(
     model: str | os.PathLike,
     *,
     task: str | None = None,
+    labels: Labels | None = None,
     device: str | None = None,
     precision: str = "float32",
     token_merging: float | None = None,
     **settings: Any,
 ) -> tuple[VideoPreTrainedModel, VideoProcessor]:
-    """Load any of our models with its processor, ready to run. No code in the folder runs.
+    """Load one of our models, or a supported stock one, with its processor, ready to run. No code in the folder runs.
 
     Args:
         model: a folder, a Hub id or a catalogue name.
         task: refuse a model of another task.
+        labels: for a video-text model, the labels to choose from: a list, `"a,b,c"`, a file with one on each line,
+            or `"kinetics-400"`, which is the default.
         device: by default the best one.
         precision, token_merging: as for `use_fast_mode`.
         settings: replace those of the saved config and processor.
@@ -48,7 +55,11 @@ def load_model(
         torch.Size([1, 2])
     """
     require_choice("precision", precision, PRECISIONS)
+    names = None if labels is None else candidate_names(labels)
     loaded, processor = read_model(model, settings, task)
+    loaded.loaded_processor = processor
+    if names is not None:
+        text_model(loaded).config.update(label_settings(names))
     return use_fast_mode(loaded.to(_device(device)), precision, token_merging=token_merging), processor
 
 
@@ -63,28 +74,24 @@ def read_model(
     """In float32 on the CPU. Only a model that is about to be trained may get new weights from its `settings`."""
     source = resolve_model(model)
     model_class = _class_in(source, model, task)
+    repository = Repository(source)
+    if stock_type(repository.config):
+        with _naming(model):
+            wrapped, clips = read_hub_model(repository)
+        return _finite(wrapped, model), with_settings(wrapped, clips, settings, to_train)
     overrides, processor_settings = split_settings(model_class, settings)
-    try:
+    with _naming(model):
         # A config can name an attention kernel on the Hub, which transformers would fetch and run.
         loaded, report = model_class.from_pretrained(
             source, dtype=torch.float32, attn_implementation="sdpa", output_loading_info=True, **overrides
         )
         processor = model_class.video_processor_class.from_pretrained(source)
-    except (SafetensorError, RuntimeError, TypeError, KeyError, AttributeError, ValueError, OSError) as error:
-        cause = (
-            "the weights do not fit the config"
-            if "ignore_mismatched_sizes" in str(error)
-            else " ".join(str(error).split())
-        )
-        raise CheckpointError(f"Cannot load {model}: {cause.rstrip('.')}.") from error
     missing = set(report["missing_keys"])
     if missing and to_train:
         with torch.device("meta"):
             missing &= model_class(model_class.config_class.from_pretrained(source)).state_dict().keys()
     if missing:
         raise CheckpointError(f"{model} lacks the weights {listed(missing)}.")
-    if broken := non_finite_weights(loaded.state_dict()):
-        raise CheckpointError(f"{model} has weights that are not finite, such as {broken[0]}. Its training diverged.")
     require_applied(loaded.config, overrides)
     if not Path(source).exists():
         loaded.config.weights_origin = [source]
@@ -92,7 +99,30 @@ def read_model(
     agreed = loaded.config.processor_settings()
     if not overrides.keys() & {"image_size", "template_size", "search_size", "backbone_config"}:
         agreed = {name: value for name, value in agreed.items() if name == "num_frames"}
-    return loaded, processor.replace(**agreed | processor_settings)
+    return _finite(loaded, model), processor.replace(**agreed | processor_settings)
+
+
+@contextmanager
+def _naming(model: str | os.PathLike) -> Iterator[None]:
+    """Damaged files raise every kind of error."""
+    try:
+        yield
+    except (SafetensorError, RuntimeError, TypeError, KeyError, AttributeError, ValueError, OSError) as error:
+        is_mismatch = "ignore_mismatched_sizes" in str(error)
+        cause = "the weights do not fit the config" if is_mismatch else " ".join(str(error).split())
+        raise CheckpointError(f"Cannot load {model}: {cause.rstrip('.')}.") from error
+
+
+def _finite(loaded: VideoPreTrainedModel, model: str | os.PathLike) -> VideoPreTrainedModel:
+    if broken := non_finite_weights(loaded.state_dict()):
+        raise CheckpointError(f"{model} has weights that are not finite, such as {broken[0]}. Its training diverged.")
+    return loaded
+
+
+def processor_of(model: VideoPreTrainedModel) -> VideoProcessor:
+    if model.loaded_processor is None and not model.name_or_path:
+        raise ValueError("This model was not loaded from a folder, so pass its video processor too.")
+    return model.loaded_processor or model.video_processor_class.from_pretrained(model.name_or_path)
 
 
 def model_class_of(model: str | os.PathLike) -> type[VideoPreTrainedModel]:
@@ -101,16 +131,15 @@ def model_class_of(model: str | os.PathLike) -> type[VideoPreTrainedModel]:
 
 def _class_in(source: str, model: str | os.PathLike, task: str | None) -> type[VideoPreTrainedModel]:
     """`source` is the resolved `model`, whose own name goes into errors."""
-    model_type = str(Repository(source).config.get("model_type", "foreign"))
-    if model_type not in TASK_MODELS:
-        raise CheckpointError(
-            f"{model} is a {model_type} model, not one of ours. "
-            "To start from an image model, use: hf-video init ARCHITECTURE OUTPUT --from MODEL"
-        )
-    if task not in (None, TASK_MODELS[model_type].task):
-        fitting = ", ".join(name for name, model_class in TASK_MODELS.items() if model_class.task == task)
+    config = Repository(source).config
+    model_type = str(config.get("model_type", "foreign"))
+    model_class = HubEncoderForVideoClassification if stock_type(config) else TASK_MODELS.get(model_type)
+    if model_class is None:
+        raise unsupported_model(model, model_type)
+    if task not in (None, model_class.task):
+        fitting = ", ".join(name for name, other in TASK_MODELS.items() if other.task == task)
         raise ValueError(f"{model} is a {model_type} model, but this needs one of: {fitting}.")
-    return TASK_MODELS[model_type]
+    return model_class
 
 
 def _device(name: str | None) -> torch.device:

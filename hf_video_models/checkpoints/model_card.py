@@ -36,7 +36,7 @@ def build_card(
     """`dataset` is a name, and `measured` holds scores on it, with their intervals and the count of `videos`."""
     config = model.config
     paper, snippet = model.paper, model.usage_example()
-    architecture = paper.architecture if paper else as_text(config.model_type)
+    architecture = as_text(model.architecture_name)
     origins = config.weights_origin or []
     if dataset and _could_be_private(dataset):
         dataset = UNNAMED_DATA
@@ -80,7 +80,7 @@ def build_card(
         + _table("score", release.published),
         "Measured scores": scores and _measured(scores, measured),
         "Labels": model.has_labels and _labels(config, release),
-        "Preprocessing": _table("setting", {k: v for k, v in vars(processor.settings()).items() if v is not None}),
+        "Preprocessing": _table("setting", processor.plain_settings()),
         "Limits": f"{model.limits} It inherits the gaps and biases of its training data.".strip(),
         "Citation": paper and f'"{paper.title}", <https://arxiv.org/abs/{paper.arxiv_id}>.',
     }

@@ -1,9 +1,9 @@
-"""Keeping transformers' bars for loading and saving weights, which last an instant, out of our output."""
+"""Keeping transformers' bars and reports for loading and saving weights out of our output."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from transformers.utils.logging import set_tqdm_hook
+from transformers.utils.logging import ERROR, get_verbosity, set_tqdm_hook, set_verbosity
 
 
 @contextmanager
@@ -14,3 +14,14 @@ def without_weight_bars() -> Iterator[None]:
         yield
     finally:
         set_tqdm_hook(previous)
+
+
+@contextmanager
+def without_load_reports() -> Iterator[None]:
+    """For a caller that checks the missing weights itself."""
+    previous = get_verbosity()
+    set_verbosity(max(previous, ERROR))
+    try:
+        yield
+    finally:
+        set_verbosity(previous)

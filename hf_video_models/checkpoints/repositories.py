@@ -14,15 +14,15 @@ _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 class Repository:
-    def __init__(self, source: str | os.PathLike) -> None:
-        self.source = os.fspath(source)
+    def __init__(self, source: str | os.PathLike, **hub_options: object) -> None:
+        self.source, self.hub_options = os.fspath(source), hub_options
         self.hub_id = None if Path(source).exists() else self.source
         self.config = self.json("config.json")
         if not self.config:
             raise CheckpointError(f"{source} has no config.json, so it is not a model.")
 
     def file(self, name: str) -> Path | None:
-        path = cached_file(self.source, name, _raise_exceptions_for_missing_entries=False)
+        path = cached_file(self.source, name, _raise_exceptions_for_missing_entries=False, **self.hub_options)
         return None if path is None else Path(path)
 
     def json(self, name: str) -> Settings:

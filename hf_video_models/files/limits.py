@@ -10,6 +10,7 @@ MAX_DOWNLOAD_BYTES = 64 << 30
 MAX_DOWNLOAD_SECONDS = 12 * 3600
 MAX_SILENCE_SECONDS = 60
 MAX_ANNOTATION_BYTES = 1 << 30
+MAX_CANDIDATE_LABELS = 25_000
 
 
 def require_within(what: str, amount: float, limit: float) -> None:

@@ -19,7 +19,7 @@ TRAINING_RECORD_NAME = "trained_on.json"
 
 # These belong to one set of weights, and go when it does.
 _WITH_THE_WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?|trained_on\.json")
-_PROCESSOR_NAMES = ("preprocessor_config.json", "video_preprocessor_config.json")
+PROCESSOR_NAMES = ("preprocessor_config.json", "video_preprocessor_config.json")
 _ADVICE = "Saving the model here would replace it. Choose another folder."
 
 
@@ -31,7 +31,7 @@ def check_model_folder(
     if target.is_file():
         raise NotADirectoryError(f"{folder} is a file; a model needs a folder.")
     present = [path for path in target.glob("*") if _WITH_THE_WEIGHTS.fullmatch(path.name)]
-    present += [target / name for name in (CONFIG_NAME, *_PROCESSOR_NAMES) if (target / name).exists()]
+    present += [target / name for name in (CONFIG_NAME, *PROCESSOR_NAMES) if (target / name).exists()]
     for path in present:
         _require_ours(path)
     if (target / CONFIG_NAME).exists():
@@ -75,7 +75,7 @@ def _move_in(staged: Path, folder: Path) -> None:
     if any(_WITH_THE_WEIGHTS.fullmatch(path.name) for path in moves):
         old = [path for path in folder.iterdir() if _WITH_THE_WEIGHTS.fullmatch(path.name)]
         stale = [path for path in old if path not in moves.values()]
-    if {CONFIG_NAME, *_PROCESSOR_NAMES} <= {path.name for path in moves}:  # so nothing refers to older code
+    if {CONFIG_NAME, *PROCESSOR_NAMES} <= {path.name for path in moves}:  # so nothing refers to older code
         stale += [path for path in folder.glob("*.py") if path not in moves.values() and is_own_code(path)]
     for path in (*moves.values(), *stale):
         if path.exists() and path.name != CARD_NAME:
@@ -97,7 +97,7 @@ def _move_in(staged: Path, folder: Path) -> None:
 def _require_ours(path: Path) -> None:
     if path.suffix == ".py":
         is_ours = is_own_code(path)
-    elif path.name in (CONFIG_NAME, *_PROCESSOR_NAMES):
+    elif path.name in (CONFIG_NAME, *PROCESSOR_NAMES):
         is_ours = own_settings(path) is not None
     elif (path.parent / CONFIG_NAME).exists():
         is_ours = own_settings(path.parent / CONFIG_NAME) is not None

@@ -16,6 +16,8 @@ from .file_names import local_path
 from .fingerprints import bytes_fingerprint, file_fingerprint
 
 CODE_MARK = "# Saved by hf-video-models, so that this folder runs without it.\n"
+# Under this key, a stock processor's file that we saved holds our settings.
+CLIP_SETTINGS_KEY = "clip_settings"
 
 _MARKS_FOLDER = ".hf-video"
 _CARD_MARK = re.compile(r"\n<!-- Written by hf-video-models, which replaces this card until it is edited: (\w+) -->\s*")
@@ -82,6 +84,7 @@ def own_settings(path: Path) -> dict[str, Any] | None:
     """The content of a model's or a processor's JSON file, if it is ours."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         settings = json.loads(path.read_bytes())
-        if "weights_origin" in settings or settings["image_processor_type"] == settings["video_processor_type"]:
+        is_marked = "weights_origin" in settings or CLIP_SETTINGS_KEY in settings
+        if is_marked or settings["image_processor_type"] == settings["video_processor_type"]:
             return settings
     return None

@@ -70,15 +70,15 @@ def classify_videos(
         >>> sorted(next(records))
         ['predictions', 'video']
     """
-    labels, clips = head_of(model).labels, cast(ClipProcessor, processor.replace(**settings))
+    head, clips = head_of(model), cast(ClipProcessor, processor.replace(**settings))
 
     def work(rows: Iterable[Row]) -> Iterator[Record]:
-        for result in video_scores(model, clips, rows):
-            answer = {} if result.scores is None else {"predictions": top_labels(result.scores, labels, top_k)}
+        for result in video_scores(model, clips, rows, head):
+            answer = {} if result.scores is None else {"predictions": top_labels(result.scores, head.labels, top_k)}
             yield {"video": result.row["name"]} | answer | result.notes
 
     journal = Journal(results, model, clips, "classify", top_k) if results else None
-    return cast(Iterator[VideoRecord], journalled(_rows(videos), _describe, work, journal))
+    return cast(Iterator[VideoRecord], journalled(video_rows(videos), _describe, work, journal))
 
 
 def detect_actions(
@@ -109,7 +109,7 @@ def detect_actions(
     refuse_idle(settings, WHOLE_VIDEO_SETTINGS, "sliding windows")
     processor = processor.replace(**settings)
     entries = read_video_labels(video_labels) if isinstance(video_labels, str | os.PathLike) else video_labels
-    rows = list(_rows(videos, FEATURE_SUFFIXES if model.encoder_module() is None else VIDEO_SUFFIXES))
+    rows = list(video_rows(videos, FEATURE_SUFFIXES if model.encoder_module() is None else VIDEO_SUFFIXES))
     labels = labels_by_video(entries or {}, [row["name"] for row in rows])
 
     def job(row: Row, record: Record) -> None:
@@ -164,7 +164,7 @@ def embed_videos(
         record |= {"features": str(target), "clips": len(features.values)} | damage_record(features.damage)
 
     with locked(output_dir), one_job():
-        yield from cast(Iterator[VideoRecord], across_processes(_rows(targets), one_by_one(job)))
+        yield from cast(Iterator[VideoRecord], across_processes(video_rows(targets), one_by_one(job)))
 
 
 def _sources(videos: Collected) -> list[str]:
@@ -172,7 +172,7 @@ def _sources(videos: Collected) -> list[str]:
     return [os.path.expanduser(source) for source in sources]  # noqa: PTH111  # a Path would spoil a URL
 
 
-def _rows(videos: Collected, suffixes: Collection[str] = VIDEO_SUFFIXES) -> Iterator[Row]:
+def video_rows(videos: Collected, suffixes: Collection[str] = VIDEO_SUFFIXES) -> Iterator[Row]:
     names = DistinctNames()
     for video in find_videos(_sources(videos), suffixes):
         yield {"video": video, "name": names.of(named_source(video)[0], video)}

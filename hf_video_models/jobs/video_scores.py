@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import torch
 
-from ..encoders.adapters import encoder_of, head_of
+from ..encoders.adapters import encoder_for_head
 from ..files.background import prefetched
-from ..models.base.clip_encoder import ClipEncoder
+from ..models.base.clip_encoder import ClipEncoder, Head
 from ..models.base.clip_processor import ClipProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Row
@@ -37,9 +37,11 @@ def clip_part(row: Row) -> dict[str, float]:
     return {setting: row[column] for column, setting in _ROW_SETTINGS.items() if row.get(column) is not None}
 
 
-def video_scores(model: VideoPreTrainedModel, processor: ClipProcessor, rows: Iterable[Row]) -> Iterator[Scored]:
+def video_scores(
+    model: VideoPreTrainedModel, processor: ClipProcessor, rows: Iterable[Row], head: Head
+) -> Iterator[Scored]:
     """A row that has `features`, of a frozen backbone, needs only the head."""
-    encoder, head = encoder_of(model, processor), head_of(model)
+    encoder = encoder_for_head(model, processor)
     views_at_once = 1 if encoder.device.type == "cpu" else _VIEWS_AT_ONCE_ON_ACCELERATORS
     for batch in prefetched(_batches(processor, rows, views_at_once)):
         _encode(encoder, batch)

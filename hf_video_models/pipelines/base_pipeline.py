@@ -6,9 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from transformers import Pipeline
+from transformers import Pipeline, PreTrainedModel
 
-from ..encoders.adapters import encoder_of
+from ..checkpoints.hub_models import wrap_stock_model
+from ..checkpoints.labels import candidate_names
+from ..checkpoints.loading import processor_of
+from ..encoders.adapters import encoder_for_head, encoder_of, head_of
 from ..models.base.base_config import Settings, refuse_idle, require_positive
 from ..models.base.base_processor import VideoProcessor, as_batch
 from ..models.base.clip_encoder import ClipEncoder
@@ -16,25 +19,34 @@ from ..models.base.clip_settings import WHOLE_VIDEO_SETTINGS
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..video.reader import Video
 
+TEXT_OPTIONS = ("candidate_labels", "hypothesis_template")
+
 
 class VideoPipeline(Pipeline):
     """A long video never fits in memory, so reading and the model are interleaved in one step, `run`."""
 
-    _load_video_processor = True
+    _load_video_processor: bool | None = None  # stock image models have none
     _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False
 
-    def __init__(self, model: VideoPreTrainedModel, *args: object, **settings: Any) -> None:
+    def __init__(self, model: PreTrainedModel, *args: object, **settings: Any) -> None:
         # The stock constructor keeps these two for a loader that we do not use. Here they are options like any other.
         own = {name: value for name in ("batch_size", "num_workers") if (value := settings.pop(name, None)) is not None}
-        super().__init__(model, *args, **settings)
-        if not isinstance(self.video_processor, VideoProcessor):
-            raise ValueError(
-                f"This pipeline needs a model of hf-video-models and its processor, got {type(model).__name__}."
-            )
+        model, processor = _ours(model, settings)
+        super().__init__(model, *args, video_processor=processor, **settings)
         self._forward_params |= self._checked(own)
 
     def run(self, video: Video, **settings: Any) -> object:
         raise NotImplementedError
+
+    def for_all_videos(self, options: Settings) -> Settings:
+        """The options of `run`, with whatever one call's videos can share."""
+        return options
+
+    def with_head(self, options: Settings) -> Settings:
+        """With a `head` in place of `candidate_labels` and `hypothesis_template`, so that texts are encoded once."""
+        others = dict(options)
+        labels, template = (others.pop(name, None) for name in TEXT_OPTIONS)
+        return others | {"head": head_of(self.model, None if labels is None else candidate_names(labels), template)}
 
     def _checked(self, options: Settings) -> Settings:
         refuse_idle(options, ("num_workers",), "this pipeline, which decodes ahead of the model by itself")
@@ -42,14 +54,14 @@ class VideoPipeline(Pipeline):
             require_positive("batch_size", options["batch_size"])
         return options
 
-    def window_encoder(self, settings: Settings) -> ClipEncoder:
+    def window_encoder(self, settings: Settings, *, for_head: bool = False) -> ClipEncoder:
         refuse_idle(settings, WHOLE_VIDEO_SETTINGS, "sliding windows")
-        return encoder_of(self.model, self.video_processor, **settings)
+        return (encoder_for_head if for_head else encoder_of)(self.model, self.video_processor, **settings)
 
     def __call__(self, videos: Video | Iterable[Video], **settings: Any) -> object:
         """One video gives its result. A list or a `datasets` column gives a list of results, and a generator or a
         PyTorch data set an iterator of them. The pipeline's class lists the options."""
-        options = self._forward_params | self._checked(settings)
+        options = self.for_all_videos(self._forward_params | self._checked(settings))
 
         def one(video: Video) -> object:
             with self.device_placement(), torch.no_grad():
@@ -76,10 +88,21 @@ class VideoPipeline(Pipeline):
         return {"video": video}
 
     def _forward(self, inputs: dict[str, Video], **options: object) -> object:
-        return self.run(inputs["video"], **options)
+        return self.run(inputs["video"], **self.for_all_videos(options))
 
     def postprocess(self, outputs: object) -> object:
         return outputs
+
+
+def _ours(model: PreTrainedModel, parts: Settings) -> tuple[VideoPreTrainedModel, VideoProcessor]:
+    """Wraps a stock model. Its processors and its tokenizer are taken out of `parts`."""
+    given, image_processor, tokenizer = (
+        parts.pop(name, None) for name in ("video_processor", "image_processor", "tokenizer")
+    )
+    if not isinstance(model, VideoPreTrainedModel):
+        stock_processor = None if isinstance(given, VideoProcessor) else image_processor or given
+        model = wrap_stock_model(model, stock_processor, tokenizer)[0]
+    return model, given if isinstance(given, VideoProcessor) else processor_of(model)
 
 
 def _undecoded(videos: Any) -> Any:

@@ -5,8 +5,7 @@ from typing import Any
 
 import torch
 
-from ..encoders.adapters import head_of
-from ..models.base.base_config import refuse_idle
+from ..models.base.base_config import Settings, refuse_idle
 from ..models.base.classification import top_labels
 from ..models.base.clip_encoder import Head
 from ..models.base.clip_windows import Window, file_windows, stream_windows
@@ -14,7 +13,7 @@ from ..models.base.feature_extraction import encode_windows
 from ..models.base.results import LabelScore, Progress, Segment
 from ..video.picture_frames import Picture
 from ..video.reader import Video, opened
-from .base_pipeline import VideoPipeline
+from .base_pipeline import TEXT_OPTIONS, VideoPipeline
 
 _MULTI_LABEL_THRESHOLD = 0.5
 
@@ -23,6 +22,7 @@ class VideoTimelinePipeline(VideoPipeline):
     """Says what happens when, as `{"start", "end", "label", "score"}` in seconds, window by window.
 
     Options:
+        candidate_labels, hypothesis_template: for a video-text model, as in `zero-shot-video-classification`.
         merge: join neighbouring windows of one label.
         threshold: the least score. A multi-label model lists every label above it, by default 0.5.
         whole_video, top_k: instead, give the best labels of the whole video, from clips that tile it.
@@ -39,10 +39,14 @@ class VideoTimelinePipeline(VideoPipeline):
         [0.0, 1.0]
     """
 
-    def run(
+    def for_all_videos(self, options: Settings) -> Settings:
+        return self.with_head(options)
+
+    def run(  # type: ignore[override]
         self,
         video: Video,
         *,
+        head: Head,
         merge: bool = False,
         threshold: float | None = None,
         whole_video: bool = False,
@@ -53,7 +57,7 @@ class VideoTimelinePipeline(VideoPipeline):
     ) -> list[Segment] | list[LabelScore]:
         if whole_video and (merge or threshold is not None):
             raise ValueError("whole_video gives one ranking, so there is nothing to merge or to hold to a threshold.")
-        encoder, head = self.window_encoder(settings), head_of(self.model)
+        encoder = self.window_encoder(settings, for_head=True)
         with opened(video, encoder.settings.source_fps) as reader:
             windows = file_windows(reader, encoder.settings, overlapping=not whole_video, progress=progress)
             encoded = encode_windows(encoder, windows, batch_size)
@@ -69,7 +73,10 @@ class VideoTimelinePipeline(VideoPipeline):
         if not fps > 0:
             raise ValueError(f"fps must be positive, got {fps}.")
         refuse_idle(settings, ("start_seconds", "end_seconds", "source_fps"), "a stream")
-        encoder, head = self.window_encoder(settings), head_of(self.model)
+        built_with = {name: value for name, value in self._forward_params.items() if name in TEXT_OPTIONS}
+        settings = self.with_head(built_with | settings)
+        head = settings.pop("head")
+        encoder = self.window_encoder(settings, for_head=True)
         for window in stream_windows(frames, fps, encoder.settings):
             for _, features in encode_windows(encoder, iter([window])):
                 yield from _entries(head, window, features, threshold)

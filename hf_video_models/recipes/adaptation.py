@@ -24,13 +24,20 @@ def apply_regularisation(model: VideoPreTrainedModel, recipe: ClassifierRecipe) 
             )
 
 
+def _is_adaptable(module: nn.Module) -> bool:
+    return isinstance(module, Linear) and module.weight.requires_grad
+
+
 def with_lora(model: VideoPreTrainedModel, rank: int) -> nn.Module:
     """A peft model around the given one."""
     require_extra("lora", "peft")
     from peft import LoraConfig, get_peft_model
 
-    targets = [name for name, module in model.named_modules() if isinstance(module, Linear) and name != "classifier"]
-    patches = ["patches"] if any(isinstance(layer, nn.Conv3d) for layer in model.input_layers()) else []
+    targets = [name for name, module in model.named_modules() if _is_adaptable(module) and name != "classifier"]
+    if not targets:
+        raise ValueError(f"LoRA adapts linear layers, and this {model.architecture_name} model has none.")
+    inputs = [layer for layer in model.input_layers() if isinstance(layer, nn.Conv3d)]
+    patches = [name for name, module in model.named_modules() if module in inputs]
     return get_peft_model(
         model, LoraConfig(r=rank, lora_alpha=rank, target_modules=targets, modules_to_save=["classifier", *patches])
     )

@@ -17,8 +17,11 @@ def augmented_clip(
     reader: VideoReader, settings: ClipSettings, recipe: ClassifierRecipe, random: np.random.Generator
 ) -> torch.Tensor:
     """Normalised (frames, 3, height, width). torchvision draws from torch's own generator."""
-    region = _random_region((reader.height, reader.width), settings.crop, recipe, random)
-    frames = reader.frames_at(clip_indices(reader, settings, random)[0], region_resizer(region, settings.crop))
+    size = reader.height, reader.width
+    region = _random_region(size, settings.crop if settings.keep_aspect else size, recipe, random)
+    frames = reader.frames_at(
+        clip_indices(reader, settings, random)[0], region_resizer(region, settings.crop, settings.rules)
+    )
 
     steps = [v2.RandomHorizontalFlip(recipe.mirror)]
     if recipe.rand_augment:

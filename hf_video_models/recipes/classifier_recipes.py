@@ -6,21 +6,23 @@ from typing import Any, Self
 from ..models.base.base_config import Settings, refuse_idle, require_choice
 from .recipe import Recipe, run_arguments
 
-_BIAS_TABLE_RATE_FACTOR = 30.0
+_TIME_RATE_FACTOR = 30.0
 
 
 @dataclass(frozen=True)
 class ClassifierRecipe(Recipe):
     # The head learns at `learning_rate`, the other parts at these multiples of it.
     backbone_rate_factor: float = 0.1
-    added_rate_factor: float | None = None
+    time_embedding_rate_factor: float | None = None
     embedding_rate_factor: float | None = None
+    fusion_rate_factor: float | None = None
     bias_table_rate_factor: float | None = None
     # Config settings that a recipe replaces.
     drop_path_rate: float | None = None
     label_smoothing: float | None = None
     # What learns.
-    time_embedding_scale: float = 0.0
+    time_asymmetry: float = 0.0
+    solve_head: bool = False
     freeze_backbone: bool = False
     cached_clips: int = 4
     lora_rank: int = 0
@@ -52,13 +54,16 @@ class ClassifierRecipe(Recipe):
             refuse_idle(
                 [name for name, value in given.items() if value], ("mixup", "cutmix", *rates), "a frozen backbone"
             )
-        else:
-            refuse_idle(given, ("cached_clips",), "training without freeze_backbone")
+        elif not self.solve_head:
+            refuse_idle(given, ("cached_clips",), "training without freeze_backbone or solve_head")
+        if self.arguments.get("num_train_epochs") == 0 and "max_steps" not in self.arguments:
+            steps = ("learning_rate", "per_device_train_batch_size", "weight_decay")
+            refuse_idle(given, steps, "a head that is solved in one go, unless --epochs follow")
 
     def for_version_1(self) -> Self:
-        has_default_rate = self.bias_table_rate_factor == _BIAS_TABLE_RATE_FACTOR
+        has_default_rate = self.bias_table_rate_factor == _TIME_RATE_FACTOR
         own = replace(self, bias_table_rate_factor=None) if has_default_rate else self
-        return replace(own, added_rate_factor=None)
+        return replace(own, time_embedding_rate_factor=None)
 
 
 def _video_swin(
@@ -80,14 +85,27 @@ def _mtv(epochs: int, rate: float, batch: int, **settings: Any) -> ClassifierRec
     return ClassifierRecipe(arguments, **shared | colour | settings)
 
 
-# A model made from an image model gives the same answer for a clip played backwards. Video Swin's bias tables, and
-# TimeSformer's time embeddings and added attentions, are the weights that can change that.
+# A model made from an image model gives the same answer for a clip played backwards. Video Swin's bias tables and
+# TimeSformer's time embeddings are the weights that can change that, so they learn fast. The tables also start lopsided.
+# Time embeddings start at zero, because any others spoil the image model's features.
 _FEW_CLIPS = ClassifierRecipe(
     run_arguments(10, 1e-3, 0.02, 8, warmup_steps=0.1, max_grad_norm=1.0),
     backbone_rate_factor=0.2,
-    bias_table_rate_factor=_BIAS_TABLE_RATE_FACTOR,
-    added_rate_factor=1.0,
-    time_embedding_scale=2.0,
+    bias_table_rate_factor=_TIME_RATE_FACTOR,
+    time_embedding_rate_factor=_TIME_RATE_FACTOR,
+    time_asymmetry=1.0,
+)
+_ONLY_THE_HEAD = ClassifierRecipe(
+    run_arguments(0, 1e-3, 0.0, 8, eval_on_start=True), freeze_backbone=True, solve_head=True, cached_clips=1
+)
+# A random head's gradients would spoil strong features, so the head is solved before they learn.
+_GENTLE = ClassifierRecipe(
+    run_arguments(4, 2e-4, 0.02, 8, warmup_steps=0.1, max_grad_norm=1.0),
+    backbone_rate_factor=0.05,
+    time_embedding_rate_factor=1.0,
+    fusion_rate_factor=1.0,
+    solve_head=True,
+    cached_clips=1,
 )
 _ONLY_MOTION = ClassifierRecipe(
     run_arguments(6, 1e-3, 0.02, 4, warmup_steps=0.1, max_grad_norm=1.0),
@@ -108,6 +126,8 @@ _SWIN_SSV2 = _video_swin(3e-4, 0.05, 0.4, epochs=60)
 
 CLASSIFIER_RECIPES = {
     "default": _FEW_CLIPS,
+    "head": _ONLY_THE_HEAD,
+    "gentle": _GENTLE,
     "motion": _ONLY_MOTION,
     "timesformer": _TIMESFORMER,
     "timesformer-ssv2": replace(_TIMESFORMER, mirror=0.0),

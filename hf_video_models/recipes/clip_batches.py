@@ -56,7 +56,7 @@ def flags(indices: Sequence[int], num_labels: int | None) -> torch.Tensor:
 class CachedClips(torch.utils.data.Dataset):
     """A data set whose rows also hold `features`: of the processor's views or, to train on, of several clips.
 
-    Those are the middle clip and augmented ones.
+    Those are the plain clips that cover the video, and augmented ones.
     """
 
     def __init__(
@@ -71,7 +71,7 @@ class CachedClips(torch.utils.data.Dataset):
     ) -> None:
         self._dataset, self.features = dataset, getattr(dataset, "features", None)
         if training:
-            processor = processor.replace(protocol="single", num_clips=None, num_crops=None)
+            processor = processor.replace(protocol="spread", num_clips=None, num_crops=None)
         identity = encoder.fingerprint, recipe.own_settings() if training else None
 
         def cache(row: Row) -> Path:

@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import torch
 from transformers import TrainingArguments
+from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
-from ..models.base.base_config import Settings, refuse_idle, refuse_unknown, require_like_defaults
+from ..models.base.base_config import Settings, refuse_idle, refuse_unknown, require_choice, require_like_defaults
 
 _CHECKPOINTING = {"activation_checkpointing", "gradient_checkpointing"}
 
@@ -33,7 +34,7 @@ class Recipe:
     def updated(self, **settings: Any) -> Self:
         """With other recipe settings or `TrainingArguments` fields."""
         own = set(self.own_settings())
-        refuse_unknown(settings, own | _argument_names(), "training setting")
+        refuse_unknown(settings, own | argument_names(), "training setting")
         require_like_defaults(TrainingArguments, settings)
         arguments = self.arguments | {name: value for name, value in settings.items() if name not in own}
         recipe = replace(self, arguments=arguments, **{name: settings[name] for name in own & settings.keys()})
@@ -85,15 +86,24 @@ class Recipe:
         switch = (
             "activation_checkpointing" if "activation_checkpointing" in _field_names() else "gradient_checkpointing"
         )
+        given = given | ({} if has_validation else {"eval_on_start": False})
         given = {switch if name in _CHECKPOINTING else name: value for name, value in given.items()}
+        _require_reporters(given.get("report_to"))
         return TrainingArguments(**settings | given | {"output_dir": str(output_dir)})
+
+
+def _require_reporters(report_to: str | list[str] | None) -> None:
+    for name in [report_to] if isinstance(report_to, str) else report_to or ():
+        require_choice("report_to", name, ("none", "all", *INTEGRATION_TO_CALLBACK))
+        if name not in ("none", "all", *get_available_reporting_integrations()):
+            raise ImportError(f"report_to={name} needs that library. Run: pip install {name}")
 
 
 def _field_names() -> set[str]:
     return {setting.name for setting in fields(TrainingArguments) if setting.init}
 
 
-def _argument_names() -> set[str]:
+def argument_names() -> set[str]:
     return _field_names() - {"output_dir"} | _CHECKPOINTING
 
 

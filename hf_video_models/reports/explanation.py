@@ -11,7 +11,7 @@ from torch.nn import functional
 from torchvision.transforms.v2 import functional as transforms
 from torchvision.utils import make_grid
 
-from ..encoders.adapters import encoder_of, head_of
+from ..encoders.adapters import encoder_for_head, head_of
 from ..files.outputs import output_file
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.classification import label_scores, top_labels
@@ -27,6 +27,7 @@ _ROLLOUTS: dict[str, Callable[..., list[torch.Tensor]]] = {"time_sformer": times
 _STRIP_SUFFIXES = (".png", ".jpg")
 _STRIP_FRAMES = 8
 _OVERLAY_SECONDS = 3
+_CELLS_PER_SIDE = 14
 
 
 @dataclass(frozen=True)
@@ -76,29 +77,27 @@ def explain(
         >>> round(float(explanation.heat.sum()), 3)
         1.0
     """
-    config = model.config
+    config, labels = model.config, head_of(model).labels
     pixel_values = processor([video], **settings)["pixel_values"].to(model.device)
     views, verdict = pixel_values.reshape(-1, *pixel_values.shape[-4:]), None
     clip = views[0]
     if len(views) > 1:
         with torch.no_grad():
-            pooled = encoder_of(model, processor)(views)
+            pooled = encoder_for_head(model, processor)(views)
             verdict = model(features=pooled[None], return_dict=True).logits[0]
             by_view = label_scores(model(features=pooled[:, None], return_dict=True).logits, config)
         clip = views[by_view[:, verdict.argmax()].argmax()]
-    rollout = _ROLLOUTS.get(config.model_type)
+    rollout, has_stages = _ROLLOUTS.get(config.model_type), config.model_type == "video_swin"
     with torch.enable_grad():
-        output = model(
-            clip[None].requires_grad_(),
-            output_attentions=bool(rollout),
-            output_hidden_states=not rollout,
-            return_dict=True,
-        )
-        watched = [*output.attentions, *(output.temporal_attentions or ())] if rollout else output.hidden_states[1:]
+        pixels = clip[None].clone().requires_grad_()
+        output = model(pixels, output_attentions=bool(rollout), output_hidden_states=has_stages, return_dict=True)
+        watched = output.hidden_states[1:] if has_stages else [pixels]
+        if rollout:
+            watched = [*output.attentions, *(output.temporal_attentions or ())]
         logits = output.logits[0]
         verdict = logits.detach() if verdict is None else verdict
         (logits[verdict.argmax()] - (logits.mean() if len(logits) > 1 else 0)).backward(inputs=watched)
-    heats = rollout(config, output, clip) if rollout else [_evidence(stage) for stage in watched]
+    heats = rollout(config, output, clip) if rollout else list(map(_evidence if has_stages else _sensitivity, watched))
 
     size = (len(clip), *clip.shape[2:])
     resized = [functional.interpolate(heat[None, None], size, mode="trilinear")[0, 0] for heat in heats]
@@ -106,7 +105,13 @@ def explain(
     mean, std = torch.tensor([processor.image_mean, processor.image_std])[..., None, None]
     frames = ((clip.cpu() * std + mean) * 255).round().clamp(0, 255).to(torch.uint8)
     frames = frames.flip(1) if processor.channel_order == "bgr" else frames
-    return Explanation(top_labels(label_scores(verdict, config), head_of(model).labels, top_k), frames, heat.cpu())
+    return Explanation(top_labels(label_scores(verdict, config), labels, top_k), frames, heat.cpu())
+
+
+def _sensitivity(pixels: torch.Tensor) -> torch.Tensor:
+    """How strongly the answer depends on each cell of a frame. It needs nothing from inside the model."""
+    assert pixels.grad is not None
+    return functional.adaptive_avg_pool2d(pixels.grad[0].float().abs().mean(1), _CELLS_PER_SIDE)
 
 
 def _evidence(stage: torch.Tensor) -> torch.Tensor:

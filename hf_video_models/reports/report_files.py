@@ -9,6 +9,7 @@ from ..models.base.base_config import require_choice
 from ..video.video_collections import find_videos
 from .explanation import check_explanation_file
 from .plots import check_picture_name
+from .prediction_files import check_prediction_file
 from .segment_files import check_segment_file
 from .track_files import check_track_file, track_paths
 
@@ -25,7 +26,7 @@ def check_report_file(
     """Raise now the error that writing a report would raise later: for its format, or for a file that must stay.
 
     Args:
-        kind: `"segments"`, `"tracks"`, `"plot"` or `"explanation"`.
+        kind: `"segments"`, `"predictions"`, `"tracks"`, `"plot"` or `"explanation"`.
         videos, other_inputs: what the job reads, which the report must not replace.
         num_objects, text_format: for tracks, which may go to several files.
 
@@ -37,6 +38,7 @@ def check_report_file(
     videos = list(videos)
     checks = {
         "segments": lambda path: check_segment_file(path, len(list(find_videos(videos)))),
+        "predictions": check_prediction_file,
         "tracks": check_track_file,
         "plot": check_picture_name,
         "explanation": check_explanation_file,

@@ -1,8 +1,6 @@
 """Timed labels as JSON, CSV, WebVTT subtitles or a picture. Users' text stays text in each."""
 
-import csv
 import html
-import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +10,7 @@ from ..files.outputs import output_file
 from ..jobs.collections import VideoRecord
 from ..models.base.results import Segment
 from .plots import PLOT_SUFFIXES, check_picture_name, plot_timeline
+from .tables import write_csv, write_json
 
 
 def check_segment_file(path: str | os.PathLike, num_videos: int) -> None:
@@ -49,31 +48,19 @@ def write_segments(
     only: list[Segment] = next(iter(by_video.values()), [])
     if suffix in PLOT_SUFFIXES:
         plot_timeline(only, path)
-        return
-    with output_file(path) as staged, staged.open("w", encoding="utf-8", newline="") as file:
-        if suffix == ".json":
-            json.dump(as_json, file, indent=1)
-        elif suffix == ".vtt":
-            file.write("WEBVTT\n" + "".join(map(_cue, sorted(only, key=lambda segment: segment["start"]))))
-        else:
-            table = csv.writer(file)
-            table.writerow(("video", "start", "end", "label", "score"))
-            for name, segments in by_video.items():
-                table.writerows(
-                    (
-                        _cell(name),
-                        f"{one['start']:.3f}",
-                        f"{one['end']:.3f}",
-                        _cell(one["label"]),
-                        f"{one['score']:.4f}",
-                    )
-                    for one in segments
-                )
-
-
-def _cell(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
+    elif suffix == ".json":
+        write_json(as_json, path)
+    elif suffix == ".vtt":
+        cues = "".join(map(_cue, sorted(only, key=lambda segment: segment["start"])))
+        with output_file(path) as staged:
+            staged.write_text(f"WEBVTT\n{cues}", encoding="utf-8", newline="")
+    else:
+        rows = (
+            (name, f"{one['start']:.3f}", f"{one['end']:.3f}", one["label"], f"{one['score']:.4f}")
+            for name, segments in by_video.items()
+            for one in segments
+        )
+        write_csv(("video", "start", "end", "label", "score"), rows, path)
 
 
 def _cue(segment: Segment) -> str:

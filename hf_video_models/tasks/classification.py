@@ -18,14 +18,14 @@ from ..data.hub_data import from_datasets, standardised
 from ..data.label_matching import fit_head, fit_regression
 from ..data.rows import Splits, VideoDataset, has_targets, label_column, label_of, labels_in, size_of
 from ..data.text_files import DataError
-from ..encoders.adapters import encoder_of
+from ..encoders.adapters import encoder_for_head, head_of
 from ..files.messages import logger
 from ..jobs.journal import Work
 from ..jobs.video_scores import video_scores
 from ..metrics.task_scores import Units, classification_scores
-from ..models.base.base_config import refuse_idle
+from ..models.base.base_config import Settings, refuse_idle
 from ..models.base.base_processor import VideoProcessor
-from ..models.base.classification import classification_loss
+from ..models.base.classification import VideoClassifier, classification_loss
 from ..models.base.clip_processor import ClipProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Record, Row, Scores
@@ -34,6 +34,8 @@ from ..recipes.adaptation import apply_regularisation, with_lora
 from ..recipes.augmentation import mixed_batch
 from ..recipes.classifier_recipes import CLASSIFIER_RECIPES, ClassifierRecipe
 from ..recipes.clip_batches import CachedClips, flags, label_tensor, row_views
+from ..recipes.head_solver import Samples, fit_linear_head
+from ..recipes.recipe_choice import suited_recipe
 from .task import Batch, Batching, Fitted, Loss, Task
 
 _SIDED_LABEL = re.compile(r"left|right|clockwise|\b(east|west)", re.IGNORECASE)
@@ -75,6 +77,11 @@ class ClassificationTask(Task[ClassifierRecipe]):
             )
         return splits
 
+    def choose_recipe(
+        self, model: VideoPreTrainedModel, dataset: VideoDataset | None, given: Settings
+    ) -> tuple[ClassifierRecipe, str]:
+        return suited_recipe(cast(VideoClassifier, model), None if dataset is None else size_of(dataset), given)
+
     def fit(
         self,
         model: VideoPreTrainedModel,
@@ -83,9 +90,10 @@ class ClassificationTask(Task[ClassifierRecipe]):
         recipe: ClassifierRecipe,
     ) -> Fitted:
         if dataset is not None:
+            cast(VideoClassifier, model).prepare_to_learn_labels()
             _fit_labels(model, dataset)
-            if recipe.time_embedding_scale and not (recipe.freeze_backbone or recipe.lora_rank):
-                model.base_model.init_time_embeddings(recipe.time_embedding_scale)
+            if recipe.time_asymmetry and not (recipe.freeze_backbone or recipe.lora_rank):
+                model.base_model.break_time_symmetry(recipe.time_asymmetry)
         sided = next((name for name in model.config.id2label.values() if _SIDED_LABEL.search(str(name))), None)
         if recipe.mirror and sided:
             logger.warning(f"Mirroring is off, because it would change the meaning of labels such as {sided!r}.")
@@ -108,9 +116,21 @@ class ClassificationTask(Task[ClassifierRecipe]):
     ) -> VideoDataset:
         if not batching.recipe.freeze_backbone or size_of(dataset) is None:
             return dataset
-        model.base_model.eval()
-        encoder = encoder_of(model, batching.processor)
-        return CachedClips(dataset, encoder, batching.processor, batching.recipe, cache_dir, training=training)
+        return _with_features(model, dataset, batching, cache_dir, training=training)
+
+    def warm_start(
+        self, model: VideoPreTrainedModel, dataset: VideoDataset, batching: Batching[ClassifierRecipe], cache_dir: Path
+    ) -> list[float]:
+        if not batching.recipe.solve_head or size_of(dataset) is None:
+            return []
+        if not isinstance(dataset, CachedClips):
+            dataset = _with_features(model, dataset, batching, cache_dir, training=True)
+        batches = [self.collate([dataset[index]], [None], batching) for index in range(len(dataset))]
+        videos = torch.cat([torch.full(one["features"].shape[1:2], index) for index, one in enumerate(batches)])
+        labels = torch.cat([one["labels"] for one in batches])[videos]
+        samples = torch.cat([one["features"][0] for one in batches]), labels, videos
+        loss = self.loss(model, dataset, batching) or partial(classification_loss, config=model.config)
+        return fit_linear_head(cast(VideoClassifier, model), Samples(*samples), loss)
 
     def collate(self, rows: Sequence[Row], seeds: Sequence[int | None], batching: Batching[ClassifierRecipe]) -> Batch:
         recipe, name = batching.recipe, "features" if "features" in rows[0] else "pixel_values"
@@ -153,13 +173,13 @@ class ClassificationTask(Task[ClassifierRecipe]):
         if "protocol" not in given and release_of_weights(model.config):
             processor = processor.replace(protocol="paper")
         unused_counts = () if processor.protocol == "paper" else ("paper_clips", "paper_crops")
-        unused_stride = ("frame_stride",) if processor.sampling == "segments" else ()
+        unused_stride = ("frame_stride",) if processor.sampling != "strided" else ()
         training_only = ("drop_path_rate", "classifier_dropout", "label_smoothing")
         refuse_idle(given, ("step_seconds", *unused_counts, *unused_stride, *training_only), "this evaluation")
         return processor
 
     def predict(self, model: VideoPreTrainedModel, batching: Batching[ClassifierRecipe]) -> Work:
-        is_amount = model.config.problem_type == REGRESSION
+        is_amount, head = model.config.problem_type == REGRESSION, head_of(model)
 
         def truth_of(row: Row) -> object:
             label = np.asarray(np.nan if label_of(row) is None else label_of(row))
@@ -172,7 +192,7 @@ class ClassificationTask(Task[ClassifierRecipe]):
             return list(map(batching.index, label.tolist())) if label.ndim else batching.index(label.item())
 
         def work(rows: Iterable[Row]) -> Iterator[Record]:
-            for result in video_scores(model, cast(ClipProcessor, batching.processor), rows):
+            for result in video_scores(model, cast(ClipProcessor, batching.processor), rows, head):
                 record = {"video": result.row["name"], "label": truth_of(result.row)}
                 yield record | ({} if result.scores is None else {"scores": result.scores.numpy()}) | result.notes
 
@@ -180,6 +200,9 @@ class ClassificationTask(Task[ClassifierRecipe]):
 
     def score(self, model: VideoPreTrainedModel, records: list[Record], units: Units, **settings: Any) -> Scores:
         return classification_scores(records, units, model.config)
+
+    def headline(self, scores: Scores) -> str:
+        return next(name for name in ("mae", "map", "accuracy") if name in scores)
 
     def merit(self, scores: Scores) -> float:
         """Ties are broken by the loss."""
@@ -191,6 +214,19 @@ class ClassificationTask(Task[ClassifierRecipe]):
         config = model.config
         shape = batch, config.num_frames, config.num_channels, *config.picture_size
         return {"pixel_values": torch.randn(shape, generator=random)}
+
+
+def _with_features(
+    model: VideoPreTrainedModel,
+    dataset: VideoDataset,
+    batching: Batching[ClassifierRecipe],
+    cache_dir: Path,
+    *,
+    training: bool,
+) -> CachedClips:
+    model.base_model.eval()
+    encoder = encoder_for_head(model, batching.processor)
+    return CachedClips(dataset, encoder, batching.processor, batching.recipe, cache_dir, training=training)
 
 
 def _fit_labels(model: VideoPreTrainedModel, dataset: VideoDataset) -> None:

@@ -19,7 +19,7 @@ from ..models.base.base_config import Settings, require_choice
 from ..models.base.pretrained import VideoPreTrainedModel
 from .known_tasks import DEFAULT_TASK, task_named, tasks_to_ask
 
-_OPTIONS = ("videos", "fps", "columns", "labels", "problem_type", "fold", "streaming", "group_by")
+DATA_OPTIONS = ("videos", "fps", "columns", "labels", "problem_type", "fold", "streaming", "group_by")
 
 
 @one_job()
@@ -74,7 +74,7 @@ def load_video_dataset(
 
 def take_data_options(settings: Settings) -> Settings:
     """Those of `load_video_dataset`, taken out of a command's settings."""
-    return {name: settings.pop(name) for name in _OPTIONS if name in settings}
+    return {name: settings.pop(name) for name in DATA_OPTIONS if name in settings}
 
 
 def given_splits(model: VideoPreTrainedModel, source: Data, options: Settings, *, to_train: bool) -> Splits:

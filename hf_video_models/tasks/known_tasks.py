@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..models.base.base_config import refuse_idle, refuse_unknown, require_choice
-from ..recipes.recipe import Recipe
+from ..recipes.recipe import Recipe, argument_names
 from . import classification, detection, tracking
 from .task import TASKS, Task
 
@@ -20,6 +20,11 @@ def task_named(name: str) -> Task:
 def tasks_to_ask() -> list[Task]:
     """In the order in which they are asked whether data is theirs. A detector's check, which reads tables, is last."""
     return [task for name, task in TASKS.items() if name not in _LAST_TO_ASK] + [TASKS[name] for name in _LAST_TO_ASK]
+
+
+def training_setting_names() -> set[str]:
+    """Of any task."""
+    return argument_names() | {name for task in TASKS.values() for name in task.recipes["default"].own_settings()}
 
 
 def recipe_for(task: str, recipe: str | Recipe = "default", **settings: Any) -> Recipe:
@@ -41,6 +46,6 @@ def recipe_for(task: str, recipe: str | Recipe = "default", **settings: Any) -> 
     chosen = recipes[recipe] if isinstance(recipe, str) else recipe
     if type(chosen) is not type(recipes["default"]):
         raise ValueError(f"This recipe is not one for {task}. Make one with recipe_for({task!r}).")
-    others = {name for other in TASKS.values() for name in other.recipes["default"].own_settings()}
-    refuse_idle(settings, sorted(others - chosen.own_settings().keys()), f"training for {task.replace('-', ' ')}")
+    others = training_setting_names() - argument_names() - chosen.own_settings().keys()
+    refuse_idle(settings, sorted(others), f"training for {task.replace('-', ' ')}")
     return chosen.updated(**settings)

@@ -14,6 +14,7 @@ from ..data.data_source import DataSource
 from ..data.rows import Splits, VideoDataset, size_of, video_name
 from ..jobs.journal import Work
 from ..metrics.task_scores import Units
+from ..models.base.base_config import Settings
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Record, Row, Scores
@@ -85,6 +86,12 @@ class Task(Generic[TaskRecipe]):
 
     # Training
 
+    def choose_recipe(
+        self, model: VideoPreTrainedModel, dataset: VideoDataset | None, given: Settings
+    ) -> tuple[TaskRecipe, str]:
+        """The recipe that suits these, before the user's `given` settings, and why, if there was a choice."""
+        return self.recipes["default"], ""
+
     def fit(
         self, model: VideoPreTrainedModel, processor: VideoProcessor, dataset: VideoDataset | None, recipe: TaskRecipe
     ) -> Fitted:
@@ -102,6 +109,12 @@ class Task(Generic[TaskRecipe]):
     ) -> VideoDataset:
         """The data set with whatever can be computed once, before training."""
         return dataset
+
+    def warm_start(
+        self, model: VideoPreTrainedModel, dataset: VideoDataset, batching: Batching[TaskRecipe], cache_dir: Path
+    ) -> list[float]:
+        """Fit what needs no steps, before the first one. Returns the losses on the way there."""
+        return []
 
     def epoch(self, dataset: VideoDataset, batching: Batching[TaskRecipe]) -> tuple[np.ndarray, int]:
         """The row numbers to draw from, which may repeat, and how many draws make an epoch."""
@@ -130,6 +143,10 @@ class Task(Generic[TaskRecipe]):
 
     def score(self, model: VideoPreTrainedModel, records: list[Record], units: Units, **settings: Any) -> Scores:
         raise NotImplementedError
+
+    def headline(self, scores: Scores) -> str:
+        """The name of the score that the progress line and the curves show."""
+        return getattr(self, "main_score", None) or next(iter(scores))
 
     def merit(self, scores: Scores) -> float:
         """What picks the best epoch. Higher is better."""

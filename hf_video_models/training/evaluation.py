@@ -9,6 +9,7 @@ from tqdm.auto import tqdm
 
 from ..checkpoints.cache import resolve_model
 from ..checkpoints.catalogue import CATALOGUE
+from ..checkpoints.labels import label_settings
 from ..checkpoints.loading import load_model
 from ..checkpoints.model_card import is_fine_tuned
 from ..data.data_source import Data
@@ -27,6 +28,7 @@ from ..data.rows import (
 )
 from ..data.splits import VALIDATION_FRACTION, with_validation
 from ..data.text_files import DataError, split_named
+from ..encoders.adapters import reads_words
 from ..files.jobs import one_job
 from ..files.messages import logger
 from ..files.processes import is_first_process
@@ -132,6 +134,8 @@ def score_model(
     processor = task_named(network.task).for_evaluation(network, processor, settings)
     trained_on = None if not network.trained_on and is_fine_tuned(resolve_model(model)) else network.trained_on
     name, dataset = _split_to_score(given_splits(network, data, data_options, to_train=False), split, trained_on)
+    if reads_words(network) and (names := label_column(dataset)[0]):
+        network.config.update(label_settings(names))
     if trained_on is None and not include_trained:
         logger.warning(
             "This model has no record of its training videos, so none can be left out. Give it only new ones."

@@ -87,12 +87,17 @@ class GuardedTrainer(Trainer):
                     self.resuming_version_1()
                 self.video_model.trained_on |= TrainingRecord.load(str(checkpoint))
             self.video_model.trained_on |= self._record
+            if not checkpoint:
+                self.before_first_step()
             wait_for_all()  # all have looked at the folder before one writes to it
             result = super().train(checkpoint or None, **kwargs)
             self._require_finite(with_outputs=True)
             self._last_batch = None
             self._gather_record()
             return result
+
+    def before_first_step(self) -> None:
+        """Not called for a run that resumes."""
 
     def resuming_version_1(self) -> None:
         """The optimiser is about to be made, and must have the parameter groups of such a checkpoint."""

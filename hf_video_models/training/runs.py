@@ -25,14 +25,15 @@ from ..files.messages import logger
 from ..files.model_folders import card_path, check_model_folder
 from ..files.ownership import refuse_inputs
 from ..files.processes import is_first_process, wait_for_all
-from ..models.base.base_config import Settings
+from ..models.base.base_config import Settings, refuse_unknown
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..recipes.recipe import Recipe
-from ..tasks.dataset_loading import given_splits, take_data_options
-from ..tasks.known_tasks import recipe_for
+from ..tasks.dataset_loading import DATA_OPTIONS, given_splits, take_data_options
+from ..tasks.known_tasks import recipe_for, task_named, training_setting_names
 from ..video.damage import Span, damage_record
 from .checkpoint_folders import last_whole_checkpoint, own_checkpoints, run_of
+from .curves import save_curves
 from .run_fingerprints import RunFingerprint
 from .trainer import VideoTrainer
 
@@ -63,14 +64,14 @@ def train_model(
     Args:
         model: a folder, a Hub id or a catalogue name.
         data: whatever `load_video_dataset` reads.
-        recipe: `"default"`, or a paper's recipe such as `"video-swin-tiny"`.
+        recipe: by default the one that suits the model, the data and the device. Others are `"head"`, `"gentle"`,
+            and the papers', such as `"video-swin-tiny"`.
         overwrite: replace a model, or the checkpoints of another run, in `output_dir`.
         skip_unreadable: train without the videos that cannot be read.
         settings: those of `TrainingArguments`, the recipe, the config, the processor and `load_video_dataset`.
 
     Example:
         >>> train_model("my_model", "my_videos", "tuned", max_steps=1, disable_tqdm=True)["videos"]
-        {...}
         2
     """
     output = Path(output_dir).expanduser()
@@ -79,7 +80,8 @@ def train_model(
     resume, data_options = settings.pop("resume_from_checkpoint", None), take_data_options(settings)
     set_seed(settings.get("seed", 42))
     network, processor = _configured(model, settings)
-    plan = recipe_for(network.task, recipe, **settings | _device_settings(device))
+    settings |= _device_settings(device)
+    plan, _ = _planned(network, None, recipe, settings)
     plan.training_arguments(output)  # which joins the other processes, of which only the first takes the lock
 
     with locked(output):
@@ -91,10 +93,13 @@ def train_model(
             validation_fraction = 0
         splits = given_splits(network, data, data_options, to_train=True)
         train, validation, damaged = _training_data(splits, network, validation_fraction, skip_unreadable)
-        stream = None
+        (plan, reason), stream = _planned(network, train, recipe, settings), None
+        if reason and is_first_process():
+            logger.warning(reason)
         if isinstance(train, IterableDataset):
             stream = _stream_fingerprint(data, data_options, skip_unreadable)
             plan = plan if "max_steps" in plan.arguments else plan.updated(max_steps=_steps_for_stream(train, plan))
+        curves = []
         for stage, folder in plan.stages(output):
             args = stage.training_arguments(folder, has_validation=validation is not None)
             trainer = VideoTrainer(
@@ -105,9 +110,18 @@ def train_model(
                 _refuse_to_clear(others, run, overwrite or not is_first_stage)
                 _clear(others)
             trainer.train(resume_from_checkpoint=resume if isinstance(resume, str) and is_first_stage else True)
+            curves += trainer.curves()
         trainer.save_model(str(output))
+        save_curves(curves, output)
     found = [{"video": video, "times": damage_record(spans)["damaged"]} for video, spans in damaged.items()]
     return {"model": str(output), **trainer.validation_scores()} | ({"damaged": found} if found else {})
+
+
+def _planned(
+    model: VideoPreTrainedModel, train: VideoDataset | None, name: str, settings: Settings
+) -> tuple[Recipe, str]:
+    recipe, reason = task_named(model.task).choose_recipe(model, train, settings) if name == "default" else (name, "")
+    return recipe_for(model.task, recipe, **settings), reason
 
 
 def _device_settings(device: str | None) -> Settings:
@@ -125,6 +139,7 @@ def _configured(model: str | os.PathLike, settings: Settings) -> tuple[VideoPreT
     """
     model_class = model_class_of(model)
     names = model_class.config_class.setting_names() | set(model_class.video_processor_class.setting_names())
+    refuse_unknown(settings, names | training_setting_names() | {*DATA_OPTIONS, "validation_fraction"}, "setting")
     own = {name: settings.pop(name) for name in names & settings.keys()}
     settings |= {name: own[name] for name in ("drop_path_rate", "label_smoothing") if name in own}
     return read_model(model, own, to_train=True)

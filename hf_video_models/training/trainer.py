@@ -13,7 +13,7 @@ from torch import nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 from torch.utils.data import DataLoader
-from transformers import TrainerControl, TrainingArguments
+from transformers import PrinterCallback, ProgressCallback, TrainerControl, TrainingArguments
 from transformers.utils import ModelOutput
 
 from ..checkpoints.model_card import UNNAMED_DATA, build_card, save_model_folder
@@ -30,6 +30,8 @@ from ..recipes.recipe import Recipe
 from ..tasks.known_tasks import recipe_for, task_named
 from ..tasks.task import Batch
 from .collator import VideoCollator
+from .curves import Curve, curves_of
+from .epoch_lines import EpochLines
 from .evaluation import evaluate_model
 from .guarded_trainer import GuardedTrainer, RecordingCollator
 from .optimisation import parameter_groups, stepped_schedule
@@ -50,7 +52,7 @@ class VideoTrainer(GuardedTrainer):
         args: by default the recipe's.
         data_collator: by default a `VideoCollator` with the recipe's augmentation.
         processing_class: the model's video processor.
-        recipe: from `recipe_for`, or a recipe's name.
+        recipe: from `recipe_for`, or a recipe's name. Without `args`, the default suits the model and the data.
         dataset_name: what the model card calls the data.
         settings: the other arguments of `Trainer`.
 
@@ -61,7 +63,6 @@ class VideoTrainer(GuardedTrainer):
         >>> args = recipe.training_arguments("tuned")
         >>> trainer = VideoTrainer(model, args, None, data["train"], data["validation"], processor, recipe=recipe)
         >>> trainer.train().global_step
-        {...}
         1
         >>> trainer.save_model()
     """
@@ -89,6 +90,8 @@ class VideoTrainer(GuardedTrainer):
             raise ValueError("Pass the model's video processor as processing_class.")
         self._task, self.dataset_name = task_named(model.task), dataset_name
         self.video_model, self._initial_fingerprint = model, weights_identity(model)
+        if recipe == "default" and args is None:
+            recipe, _ = self._task.choose_recipe(model, train_dataset, {})
         recipe = recipe_for(model.task, recipe)
         args = copy.copy(args or recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None))
         args.remove_unused_columns, args.label_names = False, ["labels"]
@@ -111,16 +114,31 @@ class VideoTrainer(GuardedTrainer):
         )
         super().__init__(learner, args, data_collator or collator, train_dataset, eval_dataset, processor, **settings)
         self.add_callback(SeededSteps)
+        # In a notebook, transformers' own table stays.
+        if self.pop_callback(PrinterCallback) or self.pop_callback(ProgressCallback):
+            self.add_callback(EpochLines(self._task.headline))
+        self._warm_start_losses: list[float] = []
         self._settings_fingerprint = settings_fingerprint(self.args, self.recipe, model.config, processor)
         self._statistics: dict[str, list[float]] = defaultdict(list)
         self._prepared: dict[tuple[int, bool], tuple[VideoDataset, VideoDataset]] = {}
 
+    @property
+    def _cache_dir(self) -> Path:
+        return Path(self.args.output_dir, "_features")  # Trainer uploads no name with an underscore first
+
+    def before_first_step(self) -> None:
+        dataset = self._ready(self.train_dataset, training=True)
+        self._warm_start_losses = self._task.warm_start(self.video_model, dataset, self._batching, self._cache_dir)
+
+    def curves(self) -> list[Curve]:
+        """The losses and the validation scores of the run so far."""
+        return curves_of(self.state.log_history, self._warm_start_losses, self._task.headline)
+
     def _ready(self, dataset: VideoDataset, *, training: bool) -> VideoDataset:
         key = id(dataset), training
         if key not in self._prepared:
-            cache_dir = Path(self.args.output_dir, "_features")  # Trainer uploads no name with an underscore first
             ready = self._task.prepare(
-                self.video_model, undecoded(dataset), self._batching, cache_dir, training=training
+                self.video_model, undecoded(dataset), self._batching, self._cache_dir, training=training
             )
             self._prepared[key] = dataset, ready  # holding the original keeps its id from being reused
         return self._prepared[key][1]

@@ -3,11 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from .frame_source import Indices
-from .resizing import Resize, Size, resize_and_round, resize_and_truncate, resize_in_float, resize_like_opencv
+from .resizing import (
+    Resize,
+    Size,
+    resize_and_round,
+    resize_and_truncate,
+    resize_antialiased,
+    resize_in_float,
+    resize_like_opencv,
+    resize_with_pillow,
+)
 from .sampling import Sampler, mmaction2_clips, mtv_clips, timesformer_clips, torchvision_clips, video_swin_clips
 
 Rounding = Callable[[float], int]
@@ -29,6 +39,7 @@ class Convention:
     round_one_crop: Rounding
     round_three_crops: Rounding
     last_crop_at_edge: bool  # otherwise at twice the middle crop's offset
+    antialiases: bool = False
 
     def within_video(self, indices: Indices, video_length: int) -> Indices:
         return indices % video_length if self.loops else np.minimum(indices, video_length - 1)
@@ -64,7 +75,26 @@ _MMACTION2 = Convention(
     last_crop_at_edge=False,
 )
 
+
+def _of_stock_processors(resize: Resize, round_crop: Rounding) -> Convention:
+    return Convention(
+        test_clips=mmaction2_clips,
+        loops=False,
+        resize=resize,
+        test_margin=1,
+        round_long_side=math.floor,
+        round_one_crop=round_crop,
+        round_three_crops=round_crop,
+        last_crop_at_edge=True,
+        antialiases=True,
+    )
+
+
 CONVENTIONS = {
+    "transformers_bilinear": _of_stock_processors(partial(resize_antialiased, resampling="bilinear"), math.floor),
+    "transformers_bicubic": _of_stock_processors(partial(resize_antialiased, resampling="bicubic"), math.floor),
+    "timm_bilinear": _of_stock_processors(partial(resize_with_pillow, resampling="bilinear"), round),
+    "timm_bicubic": _of_stock_processors(partial(resize_with_pillow, resampling="bicubic"), round),
     "mmaction2": _MMACTION2,
     "video_swin": replace(_MMACTION2, test_clips=video_swin_clips),
     "timesformer": Convention(

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torchvision.transforms.v2 import functional as transforms
 
+from .conventions import Convention
 from .resizing import Size
 
 
@@ -16,7 +17,9 @@ def random_region(size: Size, crop: Size, margin: float, random: np.random.Gener
     return [*random.integers(size - extent + 1).tolist(), *extent.tolist()]
 
 
-def region_resizer(region: Sequence[int], crop: Size) -> Callable[[torch.Tensor], torch.Tensor]:
+def region_resizer(region: Sequence[int], crop: Size, rules: Convention) -> Callable[[torch.Tensor], torch.Tensor]:
     """Cutting comes first, so that only the pixels that are kept get resized."""
     top, left, height, width = region
+    if rules.antialiases:
+        return lambda frame: rules.resize(transforms.crop(frame, top, left, height, width), crop)
     return lambda frame: transforms.resized_crop(frame, top, left, height, width, list(crop), antialias=False)

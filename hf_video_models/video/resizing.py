@@ -1,4 +1,4 @@
-"""The bilinear resizes of the authors' pipelines. None antialiases; they differ in how they round.
+"""The resizes that models were trained with. The authors' are bilinear, and differ in how they round.
 
 Each takes a uint8 frame (3, height, width) and gives grey levels from 0 to 255.
 """
@@ -9,11 +9,22 @@ from functools import lru_cache
 import numpy as np
 import torch
 from torch.nn import functional
+from torchvision.transforms.v2 import InterpolationMode
+from torchvision.transforms.v2 import functional as transforms
 
 Size = tuple[int, int]
 Resize = Callable[[torch.Tensor, Size], torch.Tensor]
 
 _OPENCV_ONE = 1 << 11
+
+
+def resize_antialiased(frame: torch.Tensor, size: Size, resampling: str) -> torch.Tensor:
+    """As transformers' processors do it."""
+    return transforms.resize(frame, list(size), InterpolationMode(resampling), antialias=True)
+
+
+def resize_with_pillow(frame: torch.Tensor, size: Size, resampling: str) -> torch.Tensor:
+    return transforms.pil_to_tensor(resize_antialiased(transforms.to_pil_image(frame), size, resampling))
 
 
 def resize_in_float(frame: torch.Tensor, size: Size) -> torch.Tensor:

@@ -8,6 +8,7 @@ import numpy as np
 from .frame_source import Indices
 
 REFERENCE_FPS = 30
+SECONDS_PER_CLIP = 10
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,33 @@ def segment_centres(request: ClipRequest) -> Indices:
 def random_segment_frames(request: ClipRequest, random: np.random.Generator) -> Indices:
     first, last = _segment_bounds(request)
     return random.integers(first, last + 1, size=(request.num_clips, request.num_frames))
+
+
+def spanning_clips(request: ClipRequest) -> Indices:
+    """Each clip spans its own share of the video, or the middle 10 seconds of a longer share."""
+    share = request.video_length / request.num_clips
+    span = min(share, SECONDS_PER_CLIP * request.fps)
+    starts = share * np.arange(request.num_clips) + (share - span) / 2
+    return _within_spans(starts, span, np.full(request.num_frames, 0.5))
+
+
+def random_spanning_clips(request: ClipRequest, random: np.random.Generator) -> Indices:
+    span = min(request.video_length, SECONDS_PER_CLIP * request.fps)
+    starts = random.uniform(0, request.video_length - span, request.num_clips)
+    return _within_spans(starts, span, random.random(request.num_frames))
+
+
+def _within_spans(starts: np.ndarray, span: float, fractions: np.ndarray) -> Indices:
+    """One frame from each of equal parts of a span, at these fractions of the parts."""
+    return (starts[:, None] + (np.arange(len(fractions)) + fractions) * span / len(fractions)).astype(np.int64)
+
+
+# By the name of a way of sampling: its fixed clips, and its random ones for training.
+SAMPLERS = {
+    "strided": (centred_clips, random_clips),
+    "segments": (segment_centres, random_segment_frames),
+    "spanning": (spanning_clips, random_spanning_clips),
+}
 
 
 def timesformer_clips(request: ClipRequest) -> Indices:

@@ -127,3 +127,24 @@ def test_the_wrong_kind_of_image_model():
         from_image_model("video_swin", "image")
     with pytest.raises(ValueError, match="Did you mean num_frames"):
         from_image_model("time_sformer", "image", num_frame=4)
+
+
+@pytest.mark.parametrize("kind", ["dinov2", "clip"])
+@torch.no_grad()
+def test_dinov2_and_clip_keep_their_features_on_a_still_picture(kind, stock):
+    folder, theirs, _ = stock(kind)
+    picture = torch.randn(1, 3, 32, 32)
+    expected = (theirs.vision_model if kind == "clip" else theirs)(picture, output_hidden_states=True)
+    model, processor = from_image_model("time_sformer", folder, num_frames=4)
+    assert (model.config.image_size, processor.convention) == (32, "transformers_bicubic")
+    clip = picture.expand(1, 4, -1, -1, -1)
+    for pooled in (model.base_model(clip).pooler_output, model.head_features(clip)):
+        torch.testing.assert_close(pooled, expected.pooler_output, atol=1e-4, rtol=0)
+
+    mtv, _ = from_image_model("mtv", folder, num_frames=8, global_depth=1, global_num_attention_heads=2)
+    view = mtv.base_model.views[-1]
+    tokens = view.embed(picture.expand(1, 8, -1, -1, -1), mtv.config.grids[-1], 4)
+    for layer in view.layers:
+        tokens = layer(tokens)
+    torch.testing.assert_close(tokens[:, 0], expected.hidden_states[-1], atol=1e-4, rtol=0)
+    assert model.has_strong_features and mtv.has_strong_features

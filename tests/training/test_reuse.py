@@ -79,7 +79,7 @@ def test_resuming_is_exact_with_persistent_workers_and_moved_data(saving, monkey
     hf_video("train", start, write_label_folders("data"), "whole", **settings)
     interrupted(monkeypatch, "train", start, "data", "model", at_step=5, **settings)
     shutil.move("data", "moved")
-    assert "'epoch': '1'" not in hf_video("train", start, "moved", "model", **settings).err
+    assert "Epoch 1/" not in hf_video("train", start, "moved", "model", **settings).err
     assert same_weights("model", "whole")
 
 

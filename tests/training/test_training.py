@@ -281,17 +281,27 @@ def test_a_recipe_holds_only_its_tasks_settings(task, setting):
         recipe_for(task, recipe_for("object-tracking"))
 
 
-def test_the_default_recipe_lets_an_image_model_see_the_order_of_frames(clips):
-    save_image_model("vit", "image")
-    model, processor = from_image_model("time_sformer", "image", num_frames=4)
-    data, times = load_video_dataset(clips)["train"], model.base_model.embeddings.times.weight
-    VideoTrainer(model, None, None, data, None, processor, recipe="timesformer")
-    assert not times.any()
-    VideoTrainer(model, None, None, data, None, processor)
-    assert (len(times[0].unique(dim=0)), float(times.detach().mean(1).abs().max())) == (4, pytest.approx(0, abs=1e-6))
-    swin = trainer_for(tiny_model("video_swin"), data)
-    table = swin.model.base_model.stages[0].layers[0].position_bias.weight
-    (rate,) = [
-        group["lr"] for group in swin.create_optimizer().param_groups if any(one is table for one in group["params"])
-    ]
-    assert rate == pytest.approx(0.03)
+def test_the_default_recipe_lets_an_image_swin_see_the_order_of_frames(clips):
+    save_image_model("swin", "image")
+    model, processor = from_image_model("video_swin", "image", num_frames=4)
+    data, still = load_video_dataset(clips)["train"], torch.randn(1, 1, 3, 32, 32).expand(1, 4, -1, -1, -1)
+    changing = still * torch.tensor([1, 1, -1, -1]).view(4, 1, 1, 1)
+
+    def features(recipe):
+        VideoTrainer(model, None, None, data, None, processor, recipe=recipe)
+        return model.eval().base_model(torch.cat([still, changing, changing.flip(1)])).pooler_output
+
+    before, after = features("video-swin-tiny"), features("default")
+    torch.testing.assert_close(before[1], before[2])
+    torch.testing.assert_close(after[0], before[0])
+    assert not torch.allclose(after[1], after[2], atol=1e-4)
+    torch.testing.assert_close(features("default"), after)
+
+
+@pytest.mark.parametrize(("architecture", "kind"), [("time_sformer", "vit"), ("video_swin", "swin")])
+def test_the_weights_for_time_learn_fast_by_default(architecture, kind, clips):
+    save_image_model(kind, "image")
+    trainer = trainer_for(from_image_model(architecture, "image", num_frames=4)[0], load_video_dataset(clips)["train"])
+    rates = {id(one): group["lr"] for group in trainer.create_optimizer().param_groups for one in group["params"]}
+    fast = {name.split(".")[-2] for name, one in trainer.model.named_parameters() if rates[id(one)] > 0.02}
+    assert fast == {"times" if kind == "vit" else "position_bias"}

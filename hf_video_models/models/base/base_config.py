@@ -14,6 +14,8 @@ from .adapters import offer_lora_targets
 Settings = dict[str, Any]
 
 _SPELLING_LIKENESS = 0.85
+_NAMES_LISTED = 30
+_SHORT_FORMS = {"lr": "learning_rate", "wd": "weight_decay", "bs": "batch_size"}
 
 
 class Dataclass(Protocol):
@@ -23,9 +25,23 @@ class Dataclass(Protocol):
 def refuse_unknown(given: Iterable[str], known: Collection[str], kind: str) -> None:
     for name in given:
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(known))}."
-            raise ValueError(f"Unknown {kind} {name!r}. {hint}")
+            if likely := _likely_meant(name, known):
+                raise ValueError(f"Unknown {kind} {name!r}. Did you mean {likely}?")
+            listing = f"Known: {', '.join(sorted(known))}." if len(known) <= _NAMES_LISTED else "The docs list them."
+            raise ValueError(f"Unknown {kind} {name!r}. {listing}")
+
+
+def _likely_meant(name: str, known: Collection[str]) -> str | None:
+    """A name that is misspelt, that is shortened (`lr`), or that lacks words (`epochs`, `batch_size`)."""
+    stems = {word.rstrip("s") for word in _SHORT_FORMS.get(name.lower(), name.lower()).split("_")} - {"n"}
+    # Of names that fit equally well, one about training is the likelier, and then the shortest.
+    ranked = sorted(known, key=lambda other: ("train" not in other, len(other), other))
+    candidates = (
+        *difflib.get_close_matches(name, known, 1, _SPELLING_LIKENESS),
+        *(other for other in ranked if stems <= {word.rstrip("s") for word in other.split("_")}),
+        *difflib.get_close_matches(name, known, 1),
+    )
+    return next(iter(candidates), None)
 
 
 def refuse_misspelt(given: Iterable[str], known: Collection[str], kind: str) -> None:

@@ -49,6 +49,10 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor, Generic[SettingsClass]):
         """Its own, checked, with any of them overridden."""
         return self._checked({name: getattr(self, name) for name in self.setting_names()} | settings)
 
+    def plain_settings(self) -> Settings:
+        """Those that are set and that a reader can follow, for a card."""
+        return {name: value for name, value in vars(self.settings()).items() if not isinstance(value, dict | None)}
+
     def replace(self, **settings: Any) -> Self:
         """A copy with other settings."""
         other = copy.copy(self)

@@ -42,6 +42,26 @@ class VideoClassifier(VideoPreTrainedModel):
     def encoder_module(self) -> VideoPreTrainedModel:
         return self.base_model
 
+    @property
+    def has_strong_features(self) -> bool:
+        """Whether its features are so good that fine-tuning at the usual rates would spoil them."""
+        return False
+
+    @property
+    def head_blocks(self) -> list[int]:
+        """The widths of the parts of `head_features`. Any after the first may be only noise for the labels at hand."""
+        return [self.config.pooled_size]
+
+    def head_features(self, clips: torch.Tensor) -> torch.Tensor:
+        """What the head reads of each clip."""
+        return pooled_features(self.base_model, clips)
+
+    def require_head(self) -> None:
+        """Raise if it can give no labels yet."""
+
+    def prepare_to_learn_labels(self) -> None:
+        """Called before it gets a head for a data set's labels."""
+
     def usage_example(self) -> str:
         return f"""from transformers import pipeline
 
@@ -63,7 +83,7 @@ print(classify("video.mp4"))"""
         Args:
             pixel_values: (batch, frames, channels, height, width), or (batch, views, frames, ...).
             labels: class indices (batch,); or (batch, labels), as probabilities or, for a multi-label model, flags.
-            features: instead of pixels, what the base model pooled from them: (batch, views, width).
+            features: instead of pixels, their `head_features`: (batch, views, width).
             view_counts: (batch,), where videos have different numbers of views. Further views are padding. Without
                 an axis for views, `pixel_values` then holds the views of all videos, one video after another.
             text_inputs: peft's classification wrapper passes `input_ids` and the like, all None.
@@ -91,7 +111,7 @@ print(classify("video.mp4"))"""
             pooled = encoded.pooler_output
             extras: dict = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         else:
-            pooled, extras = pooled_features(self.base_model, clips), {}
+            pooled, extras = self.head_features(clips), {}
         if is_real is None:
             by_video = pooled.unflatten(0, (pixel_values.shape[0], -1))
         else:

@@ -60,7 +60,8 @@ class ModelEncoder:
     def extractor(self) -> str:
         protocol = "paper" if self.settings.protocol == "paper" else "single"  # windows are the same under "spread"
         settings = {name: getattr(self.settings, name) for name in _FEATURE_SETTINGS}
-        return weights_identity(self._module, settings | {"protocol": protocol})
+        squeezed = {} if self.settings.keep_aspect else {"keep_aspect": False}  # stored names lack the default
+        return weights_identity(self._module, settings | {"protocol": protocol} | squeezed)
 
     @torch.no_grad()
     def __call__(self, clips: torch.Tensor) -> torch.Tensor:

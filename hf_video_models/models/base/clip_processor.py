@@ -16,7 +16,7 @@ from ...video.frame_source import Indices
 from ...video.random_crops import random_region, region_resizer
 from ...video.reader import Video, VideoReader, opened
 from ...video.resizing import Size
-from ...video.sampling import ClipRequest, centred_clips, random_clips, random_segment_frames, segment_centres
+from ...video.sampling import SAMPLERS, ClipRequest, segment_centres
 from ...video.steady_rate import SteadyRate
 from .base_processor import VideoProcessor, as_batch
 from .clip_settings import ClipSettings
@@ -125,7 +125,7 @@ def _chosen_frames(
 
 
 def clip_indices(reader: VideoReader, settings: ClipSettings, random: np.random.Generator | None = None) -> Indices:
-    by_segments = settings.sampling == "segments"
+    by_segments = settings.sampling != "strided"
     if settings.protocol == "paper" and random is None:  # the authors count frames, whatever their times are
         part, convention = reader.frames_between(settings.start_seconds, settings.end_seconds), settings.rules
         request = ClipRequest(len(part), reader.fps, settings.num_frames, settings.frame_stride, settings.clips_for(0))
@@ -133,16 +133,19 @@ def clip_indices(reader: VideoReader, settings: ClipSettings, random: np.random.
         return part.start + convention.within_video(indices, len(part))
     steady = SteadyRate(reader, settings.start_seconds, settings.end_seconds)
     request = ClipRequest(steady.length, steady.fps, settings.num_frames, settings.frame_stride)
+    fixed_clips, random_clips = SAMPLERS[settings.sampling]
     if random is not None:
-        return steady.frames((random_segment_frames if by_segments else random_clips)(request, random))
+        return steady.frames(random_clips(request, random))
     request = replace(request, num_clips=settings.clips_for(steady.length / steady.fps))
-    return steady.frames((segment_centres if by_segments else centred_clips)(request))
+    return steady.frames(fixed_clips(request))
 
 
 def frame_resizer(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor], torch.Tensor]:
     """What brings a frame of `size` to the size from which crops are cut."""
     convention = settings.rules
-    new_size = convention.resized_size(size, settings.crop, _margin(settings))
+    new_size = convention.resized_size(
+        size if settings.keep_aspect else settings.crop, settings.crop, _margin(settings)
+    )
     for axis in (0, 1):
         piece = -(-size[axis] * settings.crop[axis] * _LONGEST_PICTURE // (6 * new_size[axis]))
         if size[axis] > 6 * piece:
@@ -177,8 +180,10 @@ def _views(
     """Grey levels (views, frames, 3, height, width), the crops of one clip side by side."""
     size = reader.height, reader.width
     if random is not None:
-        region = random_region(size, settings.crop, _margin(replace(settings, protocol="single")), random)
-        return reader.frames_at(indices.ravel(), region_resizer(region, settings.crop)).unflatten(0, indices.shape)
+        margin = _margin(replace(settings, protocol="single"))
+        region = random_region(size, settings.crop if settings.keep_aspect else size, margin, random)
+        resize = region_resizer(region, settings.crop, settings.rules)
+        return reader.frames_at(indices.ravel(), resize).unflatten(0, indices.shape)
     resize = frame_resizer(size, settings)
     cropped = reader.frames_at(indices.ravel(), lambda frame: torch.stack(crops(resize(frame), settings)))
     return cropped.unflatten(0, indices.shape).transpose(1, 2).flatten(0, 1)

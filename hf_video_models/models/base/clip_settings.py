@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from ...files.limits import MAX_PIXELS_PER_VIDEO, MAX_VIEWS, require_within
 from ...video.conventions import CONVENTIONS, Convention
+from ...video.sampling import SAMPLERS, SECONDS_PER_CLIP
 from .base_config import check_clip_shape, height_and_width, require_choice, require_positive
 
 # They say where a video's clips lie, which sliding windows decide for themselves.
 WHOLE_VIDEO_SETTINGS = ("sampling", "num_clips", "paper_clips")
 
-_SECONDS_PER_CLIP = 10
 _GRACE_SECONDS = 0.5  # Kinetics' clips last a little over 10 seconds
 _MOST_SPREAD_CLIPS = 16
 
@@ -19,8 +19,10 @@ _MOST_SPREAD_CLIPS = 16
 class ClipSettings:
     """
     Args:
-        sampling: `"strided"` takes every `frame_stride`-th frame; `"segments"` one from each part of the video.
+        sampling: `"strided"` takes every `frame_stride`-th frame; `"segments"` one from each part of the video;
+            `"spanning"` spreads each clip over about 10 seconds.
         shortest_edge: the short side after resizing. By default it follows from `crop_size` and the protocol.
+        keep_aspect: if false, the picture is squeezed to the crop's proportions, so that its sides are not cut off.
         convention: whose rules place clips and crops and round sizes and pixels; see `video/conventions.py`.
         protocol: `"spread"` takes a clip for about each 10 seconds, up to 16 clips; `"single"` one clip from the
             middle; `"paper"` is the authors' test protocol, with `paper_clips` times `paper_crops` views.
@@ -35,6 +37,7 @@ class ClipSettings:
     sampling: str = "strided"
     crop_size: int | list[int] = 224
     shortest_edge: int | None = None
+    keep_aspect: bool = True
     image_mean: list[float] = field(default_factory=lambda: [0.485, 0.456, 0.406])
     image_std: list[float] = field(default_factory=lambda: [0.229, 0.224, 0.225])
     channel_order: str = "rgb"
@@ -53,7 +56,7 @@ class ClipSettings:
         for name in ("num_frames", "frame_stride", "paper_clips", "num_clips", "shortest_edge"):
             if getattr(self, name) is not None or name not in ("num_clips", "shortest_edge"):
                 require_positive(name, getattr(self, name))
-        require_choice("sampling", self.sampling, ("strided", "segments"))
+        require_choice("sampling", self.sampling, SAMPLERS)
         require_choice("channel_order", self.channel_order, ("rgb", "bgr"))
         require_choice("convention", self.convention, CONVENTIONS)
         require_choice("protocol", self.protocol, ("spread", "single", "paper"))
@@ -98,7 +101,7 @@ class ClipSettings:
         if self.num_clips or self.protocol != "spread":
             return self.num_clips or (self.paper_clips if self.protocol == "paper" else 1)
         affordable = MAX_PIXELS_PER_VIDEO // (self.crops_per_clip * self.num_frames * math.prod(self.crop))
-        return max(1, min(math.ceil((seconds - _GRACE_SECONDS) / _SECONDS_PER_CLIP), _MOST_SPREAD_CLIPS, affordable))
+        return max(1, min(math.ceil((seconds - _GRACE_SECONDS) / SECONDS_PER_CLIP), _MOST_SPREAD_CLIPS, affordable))
 
 
 def per_channel(values: float | list[float]) -> list[float]:

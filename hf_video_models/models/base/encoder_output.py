@@ -58,10 +58,14 @@ class Recorder:
 
 def pooled_features(encoder: nn.Module, clips: torch.Tensor) -> torch.Tensor:
     """A base model's `pooler_output`, without the work that only its other outputs need."""
+    return in_chunks(lambda chunk: encoder(chunk, pooled_only=True, return_dict=True).pooler_output, clips)
+
+
+def in_chunks(encode: Callable[[torch.Tensor], torch.Tensor], clips: torch.Tensor) -> torch.Tensor:
     is_cpu_inference = clips.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_compiling())
     # Large batches leave the cache, and the allocator maps fresh pages for every activation.
     chunks = clips.split(max(1, CPU_CHUNK_ELEMENTS // 4 // clips.shape[1:].numel())) if is_cpu_inference else [clips]
-    return torch.cat([encoder(chunk, pooled_only=True, return_dict=True).pooler_output for chunk in chunks])
+    return torch.cat([encode(chunk) for chunk in chunks])
 
 
 def checked_clips(pixel_values: torch.Tensor, num_channels: int, dtype: torch.dtype) -> torch.Tensor:

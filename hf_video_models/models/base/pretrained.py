@@ -16,11 +16,11 @@ from transformers.utils import CONFIG_NAME, ModelOutput
 from .adapters import adapter_head_size, base_and_adapter
 from .base_config import Settings, VideoConfig
 from .base_processor import VideoProcessor
-from .saved_code import SavesOwnCode, code_reference, copy_code, saving_folder
+from .saved_code import SavesOwnCode, code_reference, copy_code, is_checkpoint_folder, saving_folder
 from .training_record import TrainingRecord
 from .weights import non_finite_weights
 
-_HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
+HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 
 # What a card's example writes for the model's own name.
@@ -62,6 +62,7 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     parameter_roles: ClassVar[dict[str, str]] = {}
     has_labels: ClassVar[bool] = True
     has_attention_statistics: ClassVar[bool] = False
+    has_stock_weights: ClassVar[bool] = False
     # For the model card.
     paper: ClassVar[Paper | None] = None
     hub_tag: ClassVar[str] = "other"
@@ -71,6 +72,8 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         config.check()
         super().__init__(config)
         self.trained_on = TrainingRecord()
+        # The one that it was loaded with, for callers that are given the model alone.
+        self.loaded_processor: VideoProcessor | None = None
 
     @property
     def dtype(self) -> torch.dtype:
@@ -81,13 +84,17 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         return self._first_weight().device
 
     @property
+    def architecture_name(self) -> str:
+        return self.paper.architecture if self.paper else self.config.model_type
+
+    @property
     def is_replica(self) -> bool:
         """Whether this is one of `DataParallel`'s copies, which hold their weights as plain attributes."""
         return getattr(self, "_is_replica", False)
 
     def _first_weight(self) -> torch.Tensor:
         if self.is_replica:
-            return next(module.weight for module in self.modules() if isinstance(module, nn.LayerNorm))
+            return next(module.weight for module in self.modules() if isinstance(module, nn.LayerNorm | nn.BatchNorm2d))
         return next(parameter for parameter in self.parameters() if parameter.is_floating_point())
 
     @torch.no_grad()
@@ -110,8 +117,8 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         """The part that pools a clip into features, if there is one."""
         return None
 
-    def init_time_embeddings(self, scale: float) -> None:
-        """Called before fine-tuning. Time embeddings that are still zero get values, `scale` times those of space."""
+    def break_time_symmetry(self, strength: float) -> None:
+        """Called before fine-tuning. Weights that still treat a clip and its reverse alike are made not to."""
 
     def usage_example(self) -> str | None:
         """Python for the card, which runs without the package."""
@@ -146,7 +153,7 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         saved: Settings = {}
         adapter = None
         if path is not None:
-            hub_options = {name: settings[name] for name in _HUB_OPTIONS if name in settings}
+            hub_options = {name: settings[name] for name in HUB_OPTIONS if name in settings}
             base, adapter = base_and_adapter(path, settings.get("adapter_kwargs"), **hub_options)
             saved, _ = cls.config_class.get_config_dict(base, **hub_options)
             if adapter is not None:
@@ -195,14 +202,19 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
             raise ValueError("An int8 model cannot be saved. Save the float model, and choose int8 after loading it.")
         if Path(save_directory, CONFIG_NAME).exists() and non_finite_weights(self.state_dict()):
             raise ValueError(f"These weights are not finite, so they do not replace the model in {save_directory}.")
+        self.write_folder(save_directory, is_main_process, **settings)
+
+    def write_folder(self, save_directory: str | os.PathLike, is_main_process: bool, **settings: Any) -> None:
         saved_class = self.class_to_save(save_directory)
         self.config.__dict__.pop("auto_map", None)
         if saved_class is not None:
             module = vars(sys.modules[saved_class.__module__])
             names = {"AutoConfig": self.config_class.__name__} | self.auto_classes
             self.config.auto_map = {auto_class: code_reference(module[name]) for auto_class, name in names.items()}
-        # Reversing a load-time renaming would store names that Trainer's resume does not map back.
-        settings["save_original_format"] = False
+        # transformers renames stock models' weights from time to time, and keeps reading only their original names.
+        # Trainer's resume maps no names, so its checkpoints and our own models get those that are in memory.
+        has_stock_weights = any(getattr(module, "has_stock_weights", False) for module in self.modules())
+        settings["save_original_format"] = has_stock_weights and not is_checkpoint_folder(save_directory)
         with saving_folder(save_directory, settings.get("push_to_hub", False)) as folder:
             if is_main_process and saved_class is not None:
                 copy_code(saved_class, folder, {self.config_class: self.carried_classes()})

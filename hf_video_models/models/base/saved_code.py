@@ -61,6 +61,10 @@ def copy_code(cls: type, folder: str | os.PathLike, added_imports: Mapping[type,
         path.write_text(text, encoding="utf-8")
 
 
+def is_checkpoint_folder(folder: str | os.PathLike) -> bool:
+    return bool(_CHECKPOINT_FOLDER.fullmatch(Path(folder).name))
+
+
 def saving_folder(folder: str | os.PathLike, push_to_hub: bool) -> AbstractContextManager[str | os.PathLike]:
     """A staged folder, except where transformers needs the real one: to upload it, or to share it among processes."""
     is_shared = torch.distributed.is_available() and torch.distributed.is_initialized()
@@ -91,8 +95,8 @@ class SavesOwnCode:
     @classmethod
     def class_to_save(cls, folder: str | os.PathLike) -> type[Self] | None:
         """Whose code goes into the folder. `Trainer`'s checkpoints, which only training reads again, get none."""
-        is_checkpoint = _CHECKPOINT_FOLDER.fullmatch(Path(folder).name)
-        return cls.library_class() if cls.library_class().is_whole_architecture() and not is_checkpoint else None
+        has_code = cls.library_class().is_whole_architecture() and not is_checkpoint_folder(folder)
+        return cls.library_class() if has_code else None
 
     def _get_files_timestamps(self, working_dir: str | os.PathLike) -> dict[str, float]:
         """`push_to_hub=True` uploads what changed since this call, which must include the extra files."""

@@ -93,6 +93,28 @@ class LearnedEmbedding(nn.Module):
         return self.weight
 
 
+class LayerScale(nn.Module):
+    """DINOv2's gain on each channel of an update. Folded into the weights, it would let their rate swamp the update."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(width))
+
+    def init_parameters(self, std: float) -> None:
+        initialization.ones_(self.weight)
+
+    def forward(self, update: torch.Tensor) -> torch.Tensor:
+        return update * self.weight
+
+
+def layer_scale(width: int, is_used: bool) -> nn.Module:
+    return LayerScale(width) if is_used else nn.Identity()
+
+
+def optional_norm(config: PreTrainedConfig, width: int, is_used: bool) -> nn.Module:
+    return nn.LayerNorm(width, eps=config.layer_norm_eps) if is_used else nn.Identity()
+
+
 class TubeletEmbedding(nn.Conv3d):
     """A convolution whose stride is its kernel, computed as one matrix product with channels last."""
 
@@ -121,12 +143,14 @@ class TransformerLayer(GradientCheckpointingLayer):
         *,
         init: Init = "normal",
         output_init: Init | None = None,
+        is_scaled: bool = False,
     ) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
         self.attention = SelfAttention(config, width, num_heads, init=init, projection_init=output_init)
         self.mlp_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
         self.mlp = Mlp(width, inner_width, config.hidden_act, init=init, down_init=output_init)
+        self.attention_scale, self.mlp_scale = layer_scale(width, is_scaled), layer_scale(width, is_scaled)
         self.drop_rate = drop_rate
 
     def forward(
@@ -147,8 +171,9 @@ class TransformerLayer(GradientCheckpointingLayer):
         if queries is not None:
             tokens = tokens[:, :, queries]
             mlp_offset = None if mlp_offset is None else mlp_offset[:, :, queries]
-        tokens = tokens + drop_path(update, self.drop_rate, self.training)
-        return tokens + drop_path(self.mlp(self.mlp_norm(tokens), mlp_offset), self.drop_rate, self.training)
+        tokens = tokens + drop_path(self.attention_scale(update), self.drop_rate, self.training)
+        update = self.mlp_scale(self.mlp(self.mlp_norm(tokens), mlp_offset))
+        return tokens + drop_path(update, self.drop_rate, self.training)
 
 
 def resize_grid(

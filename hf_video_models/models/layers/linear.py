@@ -2,7 +2,7 @@
 
 import math
 import platform
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import nn
@@ -23,6 +23,7 @@ _FUSED_ACTIVATIONS = {
 }
 
 Init = Literal["normal", "zeros", "xavier"]
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def linear(
@@ -67,6 +68,15 @@ class Linear(nn.Linear):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return linear(inputs, self.weight, self.bias)
+
+
+def use_our_linear_layers(model: Module) -> Module:
+    """Changes another library's plain linear layers in place. Their weights and names stay."""
+    for layer in model.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = Linear
+            vars(layer).update(init="normal", prior=0.5)
+    return model
 
 
 def is_plain(layer: nn.Module) -> bool:

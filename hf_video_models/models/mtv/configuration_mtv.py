@@ -25,6 +25,7 @@ class MTVConfig(ClassifierConfig):
         keep_spatiotemporal_features: run the global encoder at each patch position and pool afterwards.
         head_sizes: (nouns, verbs) for a model with two heads. Label `noun * verbs + verb` is that pair.
         token_merging: the share of its tokens that each layer of a view merges, outside training. Approximate.
+        layer_scale, embedding_norm: what DINOv2 and CLIP add to a ViT. A start from one of those turns its own on.
 
     Example:
         >>> MTVConfig(num_frames=16, num_labels=10).num_labels
@@ -54,6 +55,8 @@ class MTVConfig(ClassifierConfig):
     keep_spatiotemporal_features: bool = False
     head_sizes: list[int] | None = None
     token_merging: float = 0.0
+    layer_scale: bool = False
+    embedding_norm: bool = False
     hidden_act: str = "gelu_pytorch_tanh"
 
     def __post_init__(self, **kwargs: object) -> None:

@@ -19,6 +19,7 @@ from ..layers.layers import (
     LearnedEmbedding,
     TransformerLayer,
     TubeletEmbedding,
+    optional_norm,
     resize_grid,
     resize_positions,
     rising_rates,
@@ -51,8 +52,10 @@ class MTVView(nn.Module):
         self.patches = TubeletEmbedding(config.num_channels, width, (frames, patch_height, patch_width))
         self.class_tokens = LearnedEmbedding(1, steps, 1, width, zero_init=True) if config.has_class_tokens else None
         self.positions = LearnedEmbedding(1, config.num_class_tokens + rows * columns, width)
+        self.norm = optional_norm(config, width, config.embedding_norm)
+        num_heads, inner_width = config.num_attention_heads[index], config.intermediate_sizes[index]
         self.layers = nn.ModuleList(
-            TransformerLayer(config, width, config.num_attention_heads[index], config.intermediate_sizes[index], rate)
+            TransformerLayer(config, width, num_heads, inner_width, rate, is_scaled=config.layer_scale)
             for rate in rising_rates(config.drop_path_rate, config.depths[index])
         )
 
@@ -72,7 +75,7 @@ class MTVView(nn.Module):
             tokens = torch.cat(
                 [tables["class_tokens"].to(tokens.device).expand(clips.shape[0], -1, -1, -1), tokens], dim=2
             )
-        tokens = tokens + tables["positions"].to(tokens.device)
+        tokens = self.norm(tokens + tables["positions"].to(tokens.device))
         return tokens.reshape(clips.shape[0], num_groups, -1, tokens.shape[-1])
 
 
@@ -278,13 +281,20 @@ class MTVForVideoClassification(MTVPreTrainedModel, VideoClassifier):
         torch.Size([1, 400])
     """
 
-    parameter_roles = {"embedding": r"\.(patches|class_tokens)\."} | VideoClassifier.parameter_roles
+    parameter_roles = {
+        "embedding": r"\.(patches|class_tokens)\.",
+        "fusion": r"mtv\.(?!views\.)",
+    } | VideoClassifier.parameter_roles
 
     def __init__(self, config: MTVConfig) -> None:
         super().__init__(config)
         self.mtv = MTVModel(config)
         self.classifier = Linear(config.pooled_size, sum(config.head_sizes or [config.num_labels]), init="zeros")
         self.post_init()
+
+    @property
+    def has_strong_features(self) -> bool:
+        return self.config.layer_scale or self.config.embedding_norm
 
     def score(self, view_logits: torch.Tensor, labels: torch.Tensor | None, is_real: torch.Tensor | None) -> dict:
         if self.config.head_sizes is None:

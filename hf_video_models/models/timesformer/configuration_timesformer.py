@@ -24,6 +24,7 @@ class TimeSformerConfig(ClassifierConfig):
             (`"space_first"`), or on the same input (`"parallel"`).
         position_embeddings: `"space_time"`, `"space"` or `"none"`. Space-only attention never embeds time.
         token_merging: the share of its tokens that each layer merges, outside training. Approximate.
+        layer_scale, embedding_norm: what DINOv2 and CLIP add to a ViT. A start from one of those turns its own on.
 
     Example:
         >>> TimeSformerConfig(num_frames=16, num_labels=10).num_labels
@@ -41,6 +42,8 @@ class TimeSformerConfig(ClassifierConfig):
     attention_order: str = "time_first"
     position_embeddings: str = "space_time"
     token_merging: float = 0.0
+    layer_scale: bool = False
+    embedding_norm: bool = False
 
     @property
     def pooled_size(self) -> int:

@@ -18,7 +18,16 @@ from ..base.classification import VideoClassifier
 from ..base.encoder_output import ClipEncoderOutput, Recorder, checked_clips
 from ..base.pretrained import Paper, VideoPreTrainedModel
 from ..layers.attention import Maps, SelfAttention
-from ..layers.layers import LearnedEmbedding, Mlp, drop_path, resize_grid, resize_positions, rising_rates
+from ..layers.layers import (
+    LearnedEmbedding,
+    Mlp,
+    drop_path,
+    layer_scale,
+    optional_norm,
+    resize_grid,
+    resize_positions,
+    rising_rates,
+)
 from ..layers.linear import Linear, is_plain, linear
 from ..layers.token_merging import TokenMerger
 from .configuration_timesformer import ATTENTION_SCHEMES, TimeSformerConfig
@@ -40,6 +49,7 @@ class TimeSformerEmbeddings(nn.Module):
             LearnedEmbedding(1, 1 + rows * columns, width) if config.position_embeddings != "none" else None
         )
         self.times = LearnedEmbedding(1, config.num_frames, width, zero_init=True) if config.embeds_time else None
+        self.norm = optional_norm(config, width, config.embedding_norm)
 
     def resized_embeddings(self, num_frames: int, grid_size: tuple[int, ...]) -> dict[str, torch.Tensor]:
         """The position and time tables for another clip shape. The authors resize to the nearest entry."""
@@ -60,6 +70,7 @@ class TimeSformerEmbeddings(nn.Module):
         if "positions" in tables:
             class_tokens = class_tokens + tables["positions"][:1]
             patches = patches + tables["positions"][1:].unflatten(0, patches.shape[2:4])
+        class_tokens, patches = self.norm(class_tokens), self.norm(patches)
         if "times" in tables:
             patches = patches + tables["times"][:, None, None]
         return class_tokens.expand(batch, frames if self.config.attention_type == "space_only" else 1, -1), patches
@@ -102,6 +113,7 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         self.attention = SelfAttention(config, width, config.num_attention_heads)
         self.mlp_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
         self.mlp = Mlp(width, config.intermediate_size, config.hidden_act)
+        self.attention_scale, self.mlp_scale = (layer_scale(width, config.layer_scale) for _ in range(2))
         self.config = config
         self.drop_rate = drop_rate
 
@@ -139,14 +151,15 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         """A class token joins each of its groups, and its updates are averaged."""
         groups = TokenGroups(self.pattern, patches.shape)
         tokens = self.attention_norm(groups.split_with_class_tokens(class_tokens, patches))
-        update = self._dropped(self.attention(tokens, groups.attention_bias(key_bias, patches.device), maps))
+        update = self.attention(tokens, groups.attention_bias(key_bias, patches.device), maps)
+        update = self._dropped(self.attention_scale(update))
         return _mean_over_groups(update[:, 0], class_tokens), groups.merge(update[:, 1:])
 
     def _after_mlp(self, class_tokens: torch.Tensor, patches: torch.Tensor) -> Tokens:
         # One row for each class token, so that stochastic depth is drawn per clip, or per frame if space-only.
         own_patches = patches.flatten(1, 3).unflatten(1, (class_tokens.shape[1], -1))
         tokens = torch.cat([class_tokens[:, :, None], own_patches], dim=2).flatten(0, 1)
-        tokens = tokens + self._dropped(self.mlp(self.mlp_norm(tokens)))
+        tokens = tokens + self._dropped(self._mlp(tokens))
         return tokens[:, 0].reshape_as(class_tokens), tokens[:, 1:].reshape_as(patches)
 
     def _class_tokens_alone(
@@ -156,8 +169,11 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         groups = TokenGroups(self.pattern, patches.shape)
         tokens = self.attention_norm(groups.split_with_class_tokens(class_tokens, patches))
         update = self.attention(tokens, groups.attention_bias(key_bias, patches.device), queries=slice(1))
-        class_tokens = class_tokens + _mean_over_groups(self._dropped(update), class_tokens)
-        return class_tokens + self._dropped(self.mlp(self.mlp_norm(class_tokens)).flatten(0, 1)).view_as(class_tokens)
+        class_tokens = class_tokens + _mean_over_groups(self._dropped(self.attention_scale(update)), class_tokens)
+        return class_tokens + self._dropped(self._mlp(class_tokens).flatten(0, 1)).view_as(class_tokens)
+
+    def _mlp(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self.mlp_scale(self.mlp(self.mlp_norm(tokens)))
 
     def _dropped(self, update: torch.Tensor) -> torch.Tensor:
         return drop_path(update, self.drop_rate, self.training)
@@ -217,18 +233,6 @@ class TimeSformerModel(TimeSformerPreTrainedModel):
         tables = self.embeddings.resized_embeddings(config.num_frames, config.grid_size)
         return {f"embeddings.{name}.weight": table[None] for name, table in tables.items()}
 
-    @torch.no_grad()
-    def init_time_embeddings(self, scale: float) -> None:
-        """Slow waves with a mean of zero, so that attention can tell the frame before from the frame after."""
-        times, positions = self.embeddings.times, self.embeddings.positions
-        if times is None or positions is None or times.weight.any():
-            return
-        frames, width = times.weight.shape[1:]
-        half_periods = 1 + torch.arange(width) % 3
-        phases = 2 * math.pi * torch.rand(width, generator=torch.Generator().manual_seed(0))
-        waves = (math.pi * torch.arange(frames)[:, None] / frames * half_periods + phases).sin()
-        times.weight.copy_((waves - waves.mean(0)) * scale * float(positions.weight.std()))
-
     @can_return_tuple
     def forward(
         self,
@@ -280,8 +284,8 @@ class TimeSformerForVideoClassification(TimeSformerPreTrainedModel, VideoClassif
     """
 
     parameter_roles = {
+        "time_embedding": r"\.times\.",
         "embedding": r"\.(patches|times)\.",
-        "added": r"\.added_steps\.\d+\.output\.",
     } | VideoClassifier.parameter_roles
 
     def __init__(self, config: TimeSformerConfig) -> None:
@@ -289,3 +293,7 @@ class TimeSformerForVideoClassification(TimeSformerPreTrainedModel, VideoClassif
         self.timesformer = TimeSformerModel(config)
         self.classifier = Linear(config.pooled_size, config.num_labels)
         self.post_init()
+
+    @property
+    def has_strong_features(self) -> bool:
+        return self.config.layer_scale or self.config.embedding_norm

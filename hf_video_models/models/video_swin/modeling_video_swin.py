@@ -205,6 +205,17 @@ class VideoSwinModel(VideoSwinPreTrainedModel):
         )
         self.post_init()
 
+    @torch.no_grad()
+    def break_time_symmetry(self, strength: float) -> None:
+        """A third of the heads lean towards earlier frames and a third towards later ones. Still pictures give the
+        features that they gave."""
+        steps = self.config.attention_window[0]
+        for layer in (layer for layer in self.modules() if isinstance(layer, VideoSwinLayer)):
+            table = layer.position_bias.weight.unflatten(0, (2 * steps - 1, -1))
+            if torch.equal(table, table.flip(0)):
+                offsets, leanings = torch.arange(1 - steps, steps), torch.arange(table.shape[-1]) % 3 - 1
+                table += strength * (offsets[:, None, None] * leanings).to(table)
+
     def resized_weights(self, config: VideoSwinConfig) -> dict[str, torch.Tensor]:
         return {
             name: resize_bias_table(table, self.config.attention_window, config.attention_window)
