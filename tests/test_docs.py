@@ -25,7 +25,13 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 PUBLIC = {name: getattr(hf_video_models, name) for name in hf_video_models.__all__}
-OUR_PIPELINES = ("object-tracking", "temporal-action-detection", "video-feature-extraction", "video-timeline")
+OUR_PIPELINES = (
+    "object-tracking",
+    "temporal-action-detection",
+    "video-feature-extraction",
+    "video-timeline",
+    "zero-shot-video-classification",
+)
 DOCUMENTED = PUBLIC | {task: PIPELINE_REGISTRY.supported_tasks[task]["impl"] for task in OUR_PIPELINES}
 
 
@@ -35,7 +41,7 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def users_files(server, video, clips, tiny, monkeypatch):
+def users_files(server, video, clips, tiny, stock, monkeypatch):
     """What the examples name. Tiny models stand in for the downloads."""
     monkeypatch.setenv("HF_VIDEO_MIRROR", server.url)
     server.files[CATALOGUE[DEFAULT_CLASSIFIER].file_name] = file_bytes(official_swin())
@@ -43,6 +49,8 @@ def users_files(server, video, clips, tiny, monkeypatch):
     shutil.copy(video, "clip.mp4")
     for name, source in {
         "my_videos": clips / "train",
+        "microsoft/xclip-base-patch32": stock("xclip")[0],
+        "facebook/dinov2-small": stock("dinov2")[0],
         "my_model": tiny("video_swin"),
         "my_tracker": tiny("cswintt"),
         "my_detector": tiny("self_detr"),

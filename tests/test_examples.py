@@ -1,6 +1,8 @@
 """Each example and conversion script, at a size that takes moments. The Space runs in `app/test_app.py`."""
 
+import ast
 import json
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -18,7 +20,8 @@ from examples import (
     self_feedback_study,
     train_small_tracker,
 )
-from hf_video_models import load_model
+from examples.sprite_scenes import SpriteScenes, sample_pictures
+from hf_video_models import VideoCollator, evaluate_model, load_model, load_video_dataset, score_model
 from tests.support.checkpoints import official_swin
 from tests.support.image_models import save_image_model
 from tests.support.shared import ROOT
@@ -27,19 +30,33 @@ from tests.support.tiny import data_for
 
 def test_motion_demo(capsys):
     save_image_model("swin", "image")
-    motion_demo.main(["--image-model", "image", "--clips", "2"])
-    assert "of 4 unseen files are labelled rightly" in capsys.readouterr().out
+    share = motion_demo.main(["--image-model", "image", "--clips", "5"])
+    assert f"{round(share * 12)} of 12 unseen files are labelled rightly" in capsys.readouterr().out
+    scores = score_model("demo-output/model", "demo-output/unseen")
+    assert (scores["accuracy"], list(scores["per_class"])) == (share, ["down", "left", "right", "up"])
 
 
 def test_attention_ablation(capsys):
-    attention_ablation.main(["--steps", "1", "--test-clips", "4"])
-    assert capsys.readouterr().out.count("% |") == 11
+    def accuracies(*options):
+        attention_ablation.main(list(options))
+        return [int(number) for number in re.findall(r"(\d+)% \|", capsys.readouterr().out)]
+
+    assert len(accuracies("--steps", "1", "--test-clips", "4")) == 11
+    (blind,), (joint,) = (
+        accuracies("--steps", "120", "--test-clips", "60", "--only", name) for name in ("space_only", "joint_space")
+    )
+    assert blind < 70 < 85 < joint
 
 
 def test_small_tracker():
     save_image_model("resnet", "image")
-    train_small_tracker.main(["tracker", "--backbone", "image", "--steps", "1"])
-    assert load_model("tracker")[0].task == "object-tracking"
+    scenes, misses = SpriteScenes(sample_pictures(), 32, seed=9), []
+    for steps in ("1", "30"):
+        train_small_tracker.main([steps, "--backbone", "image", "--steps", steps])
+        model, processor = load_model(steps, device="cpu")
+        batch = VideoCollator(processor, training=False)([scenes[index] for index in range(32)])
+        misses.append((model(**batch).pred_boxes - batch["labels"]).abs().mean())
+    assert misses[1] < 0.9 * misses[0]
 
 
 def test_detect_actions(clips, capsys):
@@ -64,9 +81,13 @@ def test_self_feedback_study(capsys):
     ("model_type", "score"), [("mtv", "accuracy"), ("cswintt", "success_auc"), ("self_detr", "average_map")]
 )
 def test_plain_trainer(model_type, score, tiny, clips, tmp_path, capsys):
-    plain_trainer.main([tiny(model_type), str(data_for(model_type, clips, tmp_path / "data")), "out", "--steps", "1"])
-    assert score in capsys.readouterr().out
-    assert load_model("out")[0].config.model_type == model_type
+    data = data_for(model_type, clips, tmp_path / "data")
+    plain_trainer.main([tiny(model_type), str(data), "out", "--steps", "2"])
+    printed = ast.literal_eval(capsys.readouterr().out.splitlines()[-1])
+    before, (model, processor) = load_model(tiny(model_type))[0].state_dict(), load_model("out")
+    assert any(not torch.equal(tensor, before[name]) for name, tensor in model.state_dict().items())
+    scores = evaluate_model(model, processor, load_video_dataset(data, task=model.task)["validation"])
+    assert printed[score] == pytest.approx(scores[score], abs=1e-3)
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples" / "accelerate").glob("*.yaml")), ids=lambda path: path.stem)

@@ -29,4 +29,6 @@ def shared_among_processes(work: Callable[[Row], Result], dataset: VideoDataset,
 
 def _with_a_bar(results: Iterable[Result], dataset: VideoDataset, description: str) -> list[Result]:
     is_quiet = not is_first_process()
-    return list(tqdm(results, description, size_of(dataset), leave=False, unit="video", delay=2, disable=is_quiet))
+    return list(
+        tqdm(results, description, size_of(dataset), leave=False, unit="video", delay=2, disable=is_quiet or None)
+    )

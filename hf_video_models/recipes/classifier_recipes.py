@@ -86,8 +86,8 @@ def _mtv(epochs: int, rate: float, batch: int, **settings: Any) -> ClassifierRec
 
 
 # A model made from an image model gives the same answer for a clip played backwards. Video Swin's bias tables and
-# TimeSformer's time embeddings are the weights that can change that, so they learn fast. The tables also start lopsided.
-# Time embeddings start at zero, because any others spoil the image model's features.
+# TimeSformer's time embeddings are the weights that can change that, so they learn fast. The tables also start
+# lopsided. Time embeddings start at zero, because any others spoil the image model's features.
 _FEW_CLIPS = ClassifierRecipe(
     run_arguments(10, 1e-3, 0.02, 8, warmup_steps=0.1, max_grad_norm=1.0),
     backbone_rate_factor=0.2,

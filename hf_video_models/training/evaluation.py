@@ -95,7 +95,7 @@ def evaluate_model(
             rows(), lambda row: [row["name"], row_description(row), names], task.predict(model, batching), journal
         )
         is_quiet = not (progress and is_first_process())
-        records = list(tqdm(found, "Evaluating", size_of(dataset), leave=False, unit="video", disable=is_quiet))
+        records = list(tqdm(found, "Evaluating", size_of(dataset), leave=False, unit="video", disable=is_quiet or None))
     finally:
         model.train(was_training)
     unreadable = [record["error"] for record in records if "error" in record]

@@ -31,7 +31,7 @@ from ..tasks.known_tasks import recipe_for, task_named
 from ..tasks.task import Batch
 from .collator import VideoCollator
 from .curves import Curve, curves_of
-from .epoch_lines import EpochLines
+from .epoch_lines import EpochLines, validation_scores_in
 from .evaluation import evaluate_model
 from .guarded_trainer import GuardedTrainer, RecordingCollator
 from .optimisation import parameter_groups, stepped_schedule
@@ -46,7 +46,7 @@ class VideoTrainer(GuardedTrainer):
     """A `Trainer` for any of our models, on the splits of `load_video_dataset`.
 
     It gives the model a head for the data's labels, and adds the recipe's augmentation, optimiser and schedule and the
-    task's own scores. `eval_score` is the one that picks the best epoch.
+    task's own scores. The last epoch is kept, unless an earlier one had a clearly higher `eval_score`.
 
     Args:
         args: by default the recipe's.
@@ -255,6 +255,25 @@ class VideoTrainer(GuardedTrainer):
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
+    def _determine_best_metric(self, metrics: dict[str, float], trial: object) -> bool:
+        """The latest epoch is kept unless an earlier one beat its whole confidence interval.
+
+        On a few validation videos, the highest score often falls to a half-trained epoch by chance.
+        """
+        is_best = super()._determine_best_metric(metrics, trial)
+        entry = self.state.log_history[-1] if self.state.log_history else {}
+        if is_best or self.args.metric_for_best_model != "score" or _INTERVALS not in entry:
+            return is_best
+        scores = validation_scores_in(entry)
+        bounds = [
+            scores | {name: interval[side] for name, interval in entry[_INTERVALS].items() if interval}
+            for side in (0, 1)
+        ]
+        if max(map(self._task.merit, bounds)) < self.state.best_metric:
+            return False
+        self.state.best_global_step = self.state.global_step
+        return True
+
     def _whole_model(self) -> VideoPreTrainedModel:
         """Sharded processes must all run in step, which videos of unequal length do not, so each gets a full copy."""
         if not any(hasattr(parameter, "full_tensor") for parameter in self.model.parameters()):
@@ -275,7 +294,7 @@ class VideoTrainer(GuardedTrainer):
         logged: dict = next(
             (entry for entry in self.state.log_history if entry["step"] == step and _INTERVALS in entry), {}
         )
-        measured = {name.removeprefix("eval_"): value for name, value in logged.items() if name.startswith("eval_")}
+        measured = validation_scores_in(logged)
         intervals = {f"{name}_interval": bounds for name, bounds in logged.get(_INTERVALS, {}).items() if bounds}
         return {name: value for name, value in measured.items() if name != "score"} | intervals
 

@@ -58,7 +58,7 @@ def run_pipeline(model_type, folder, video):
 
 
 def test_every_model_is_under_contract():
-    assert set(MODEL_TYPES) == set(TASK_MODELS)
+    assert {*MODEL_TYPES, "hub_encoder"} == set(TASK_MODELS)  # which is held to its stock models in tests/encoders
 
 
 @every_model

@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from safetensors.torch import load_file
 from scipy.stats import binomtest
 from transformers import pipeline
 
 from hf_video_models import VideoTrainer, evaluate_model, load_model, load_video_dataset, recipe_for
 from hf_video_models.checkpoints.labels import label_settings
 from hf_video_models.metrics.intervals import effective_count, share_interval
+from hf_video_models.training import trainer
 from tests.support.commands import hf_video
 from tests.support.data import stems_in, write_text
 from tests.support.tiny import MODEL_TYPES, data_for, save_tiny, tiny_model, tiny_processor
@@ -195,3 +198,21 @@ def test_a_model_without_its_record_has_no_validation_split_to_give(tiny):
     Path("model/trained_on.json").unlink()
     assert "are not known" in hf_video("evaluate", "model", "data", "--split", "validation", status=1).err
     assert hf_video("evaluate", tiny("mtv"), "data", "--split", "validation", "--json").json()["videos"] == 2
+
+
+@pytest.mark.parametrize(("videos", "kept"), [(20, 3), (2000, 2)])
+def test_an_earlier_epoch_is_kept_only_if_it_is_clearly_better(videos, kept, tiny, clips, monkeypatch):
+    accuracies, evaluate = iter([0.3, 0.6, 0.5]), trainer.evaluate_model
+
+    def scripted(*arguments, **options):
+        accuracy = next(accuracies)
+        shares = {"accuracy": accuracy, "accuracy_interval": share_interval(accuracy, videos)}
+        return evaluate(*arguments, **options) | shares
+
+    monkeypatch.setattr(trainer, "evaluate_model", scripted)
+    result = hf_video("train", tiny("mtv"), clips, "model", "--epochs", "3", "--json").json()
+    assert result["accuracy"] == {2: 0.6, 3: 0.5}[kept]
+    saved, checkpoint = (
+        load_file(Path(folder, "model.safetensors")) for folder in ("model", f"model/checkpoint-{kept}")
+    )
+    assert torch.equal(saved["classifier.weight"], checkpoint["classifier.weight"])

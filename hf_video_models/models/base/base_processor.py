@@ -49,7 +49,7 @@ class VideoProcessor(SavesOwnCode, BaseVideoProcessor, Generic[SettingsClass]):
         """Its own, checked, with any of them overridden."""
         return self._checked({name: getattr(self, name) for name in self.setting_names()} | settings)
 
-    def plain_settings(self) -> Settings:
+    def plain_settings(self) -> dict[str, object]:
         """Those that are set and that a reader can follow, for a card."""
         return {name: value for name, value in vars(self.settings()).items() if not isinstance(value, dict | None)}
 
