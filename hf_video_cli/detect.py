@@ -1,5 +1,6 @@
 """`hf-video detect`"""
 
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,8 @@ from typing import Annotated
 import typer
 
 from . import options
-from .printing import Report, is_first_process, progress_bar
+from .printing import Report, progress_bar
+from .timed_outputs import Cut, Output, TimedOutputs
 
 _COLUMNS = ("start", "end", "label", "score")
 
@@ -30,7 +32,8 @@ def run(
     start: options.Start = None,
     end: options.End = None,
     fps: options.Fps = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write .json, .csv, .vtt or .png.")] = None,
+    output: Output = None,
+    cut: Cut = None,
     settings: options.Settings = None,
     results: options.Results = None,
     device: options.Device = None,
@@ -41,10 +44,10 @@ def run(
     changes = options.given(threshold=threshold, nms=nms and nms.value) | options.part(start, end, fps)
     changes |= options.parse_settings(settings)
 
-    from hf_video_models import check_report_file, detect_actions, load_model, write_segments
+    from hf_video_models import detect_actions, load_model
 
-    if output:
-        check_report_file(output, "segments", videos, [video_labels, results])
+    outputs = TimedOutputs(output, cut, videos, start, end, fps)
+    outputs.check([video_labels, results])
     network, processor = load_model(
         model, task="temporal-action-detection", device=device, precision=precision, **changes
     )
@@ -56,8 +59,13 @@ def run(
             network, processor, videos, video_labels=video_labels, results=results, progress=progress, **own
         ):
             report.add(record, _COLUMNS, record.get("detections", ()))
-            if output:
+            if outputs:
                 records.append(record)
-    if output and any("detections" in record for record in records) and is_first_process():
-        write_segments(records, output)
+    try:
+        if any("detections" in record for record in records):
+            outputs.write(records)
+    except BaseException:
+        with suppress(typer.Exit):
+            report.finish()  # so that what was printed is whole JSON
+        raise
     report.finish()

@@ -33,6 +33,9 @@ def run(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the confusion matrix, the success plot or AP by class here.")
     ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Also write an .html page that shows the mistakes.")
+    ] = None,
     settings: options.Settings = None,
     results: options.Results = None,
     device: options.Device = None,
@@ -46,13 +49,17 @@ def run(
     chosen |= options.given(videos=videos, fps=fps, columns=columns, labels=labels, group_by=group_by, fold=fold)
     chosen |= options.parse_settings([*(settings or []), *([f"thresholds={thresholds}"] if thresholds else [])])
 
-    from hf_video_models import check_report_file, plot_scores, score_model
+    from hf_video_models import check_report_file, plot_scores, score_model, write_evaluation
 
     if plot:
         check_report_file(plot, "plot", other_inputs=[results, data])
+    if output:
+        check_report_file(output, "evaluation", other_inputs=[results, data])
     scores = score_model(model, data, split=split, include_trained=include_trained, results=results, **chosen)
     if plot and is_first_process():
         plot_scores(scores, plot)
+    if output and is_first_process():
+        write_evaluation(scores, output)
     print_json(scores) if as_json else _print_scores(scores)
     for error in scores["unreadable"]:
         warn(f"Counted as wrong: {error}")

@@ -6,6 +6,7 @@ import typer
 
 from . import options
 from .printing import print_records, progress_bar
+from .timed_outputs import Cut, Output, TimedOutputs
 
 
 def run(
@@ -17,6 +18,8 @@ def run(
     start: options.Start = None,
     end: options.End = None,
     fps: options.Fps = None,
+    output: Output = None,
+    cut: Cut = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
     as_json: options.Json = False,
@@ -24,8 +27,11 @@ def run(
     """Find the moments that fit a description. A second query on the same videos decodes nothing."""
     from hf_video_models import load_model, search_videos
 
+    outputs = TimedOutputs(output, cut, videos, start, end, fps)
+    outputs.check()
     loaded = load_model(model, device=device, precision=precision)
     settings = options.given(step_seconds=step) | options.part(start, end, fps)
     with progress_bar("Indexing", "clip") as progress:
         hits = search_videos(loaded, query, videos, top_k, progress=progress, **settings)
     print_records(hits, ("video", "start", "end", "score"), as_json)
+    outputs.write(hits, query)

@@ -1,12 +1,12 @@
 """`hf-video timeline`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from . import options
 from .printing import print_records, progress_bar
+from .timed_outputs import Cut, Output, TimedOutputs
 
 
 def run(
@@ -22,22 +22,23 @@ def run(
     start: options.Start = None,
     end: options.End = None,
     fps: options.Fps = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write .json, .csv, .vtt or .png.")] = None,
+    output: Output = None,
+    cut: Cut = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
     """Say what happens when, window by window."""
-    if output and whole_video:
+    outputs = TimedOutputs(output, cut, [video], start, end, fps)
+    if outputs and whole_video:
         raise typer.BadParameter("a whole video's label has no times to write", param_hint="--output")
 
     from transformers import pipeline
 
-    from hf_video_models import check_report_file, load_model, write_segments
+    from hf_video_models import load_model
 
-    if output:
-        check_report_file(output, "segments", [video], [labels])
+    outputs.check([labels])
     network, processor = load_model(
         options.classifier(model, labels),
         task="video-classification",
@@ -50,6 +51,5 @@ def run(
     timeline = pipeline("video-timeline", model=network, video_processor=processor, device=network.device)
     with progress_bar("Classifying", "clip") as progress:
         entries = timeline(video, merge=merge, whole_video=whole_video, progress=progress, **settings)
-    if output:
-        write_segments(entries, output, video)
     print_records(entries, ("label", "score") if whole_video else ("start", "end", "label", "score"), as_json)
+    outputs.write(entries)

@@ -16,6 +16,9 @@ def run(
     model: options.ModelArgument,
     data: options.Data,
     output: options.OutputFolder,
+    task: Annotated[
+        str | None, typer.Option(help="detection makes a detector around any clip encoder. By default the model's own.")
+    ] = None,
     recipe: Annotated[str, typer.Option(help="By default it suits the model, the data and the device.")] = "default",
     epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the data.")] = None,
     learning_rate: Annotated[float | None, typer.Option(min=0, help="The head's; the rest learns more slowly.")] = None,
@@ -41,7 +44,7 @@ def run(
     chosen = options.given(
         recipe=recipe, videos=videos, fps=fps, device=device, overwrite=overwrite, skip_unreadable=skip_unreadable
     )
-    chosen |= options.given(columns=columns, labels=labels, group_by=group_by, fold=fold)
+    chosen |= options.given(task=task, columns=columns, labels=labels, group_by=group_by, fold=fold)
     chosen |= options.given(
         num_train_epochs=epochs, learning_rate=learning_rate, per_device_train_batch_size=batch_size
     )

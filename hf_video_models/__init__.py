@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from .metrics.temporal_detection_map import TemporalDetectionMAP
     from .metrics.tracking_success import TrackingSuccess
     from .recipes.detector_features import add_features
+    from .reports.cuts import cut_segments
+    from .reports.evaluation_page import write_evaluation
     from .reports.explanation import explain
     from .reports.plots import plot_features, plot_scores
     from .reports.prediction_files import write_predictions
@@ -68,6 +70,7 @@ _DEFERRED = {
     "add_features": "recipes.detector_features",
     "build_app": "app.launching",
     "check_report_file": "reports.report_files",
+    "cut_segments": "reports.cuts",
     "evaluate_model": "training.evaluation",
     "explain": "reports.explanation",
     "export_onnx": "export.onnx_export",
@@ -79,6 +82,7 @@ _DEFERRED = {
     "recipe_for": "tasks.known_tasks",
     "score_model": "training.evaluation",
     "train_model": "training.runs",
+    "write_evaluation": "reports.evaluation_page",
     "write_predictions": "reports.prediction_files",
     "write_segments": "reports.segment_files",
     "write_tracks": "reports.track_files",
@@ -125,6 +129,7 @@ __all__ = [
     "check_report_file",
     "classify_videos",
     "convert_checkpoint",
+    "cut_segments",
     "detect_actions",
     "embed_videos",
     "evaluate_model",
@@ -145,6 +150,7 @@ __all__ = [
     "search_videos",
     "train_model",
     "use_fast_mode",
+    "write_evaluation",
     "write_predictions",
     "write_segments",
     "write_tracks",

@@ -10,12 +10,13 @@ from typing import Any, cast
 from transformers import set_seed
 
 from ..files.model_folders import check_model_folder
-from ..models.base.base_config import ClassifierConfig, Settings
+from ..models.base.base_config import ClassifierConfig, Settings, refuse_idle
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.classification import VideoClassifier
 from ..models.base.clip_settings import ClipSettings
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.weights import HEAD_SETTINGS
+from ..models.self_detr.configuration_self_detr import TRANSFORMER_SETTINGS
 from .assembly import check_tensors, model_class_for, require_applied, split_settings
 from .cache import resolve_model
 from .catalogue import is_non_commercial
@@ -36,6 +37,7 @@ _INFLATIONS: dict[str, Callable[..., Inflated]] = {
     "cswintt": inflate_cswintt,
 }
 _CLIP_SPAN_FRAMES = 64  # about two seconds
+_DENSE_DETECTOR = {"dense_proposals": True, "hidden_size": 128, "num_queries": 100, "voting": True}
 
 
 def from_image_model(
@@ -142,6 +144,9 @@ def _untrained(
 def _detector(
     model_class: type[VideoPreTrainedModel], sources: Sequence[Source], overrides: Settings
 ) -> tuple[VideoPreTrainedModel, VideoProcessor]:
+    if overrides.get("dense_proposals", overrides.keys().isdisjoint(TRANSFORMER_SETTINGS)):
+        refuse_idle(overrides, TRANSFORMER_SETTINGS, "dense proposals")
+        overrides = _DENSE_DETECTOR | overrides
     if not sources:
         return _untrained(model_class, sources, overrides)
     settings, processor_settings = split_settings(model_class, overrides)
@@ -160,9 +165,11 @@ def _detector(
     model.base_model.backbone.load_state_dict(classifier.base_model.state_dict())
     model.trained_on = classifier.trained_on
     clips = clip_processor.settings(protocol="spread")
+    # Training chooses the step of dense proposals.
+    step = {"step_seconds": None if model.config.dense_proposals else clips.fine_step_seconds}
     shared = {setting.name: getattr(clips, setting.name) for setting in fields(ClipSettings)}
     return model.eval(), model_class.video_processor_class(
-        **shared | {"step_seconds": clips.fine_step_seconds} | processor_settings
+        **shared | model.config.processor_settings() | step | processor_settings
     )
 
 

@@ -12,7 +12,7 @@ from ..files.messages import logger
 from ..models.base.feature_files import is_features
 from ..video.video_collections import natural_key
 from .annotations import Annotation
-from .class_names import class_names, folded
+from .class_names import class_names, is_ambiguous
 from .sources import Annotations
 from .text_files import DataError
 
@@ -57,11 +57,14 @@ class SegmentFaults:
 
 
 def action_datasets(found: Annotations, labels: Labels | None) -> DatasetDict:
-    """Columns: `id`, `video` or `features`, `segments` in seconds, `labels`, `duration`, `fps`, `step_seconds`."""
+    """Columns: `id`, `video` or `features`, `segments` in seconds, `labels`, `duration`, `fps`, `step_seconds`
+    and, where there are any, the `ambiguous` spans."""
     videos: dict[tuple[str, str], list[Annotation]] = defaultdict(list)
     for row in found.rows:
         videos[str(row.split), str(row.video)].append(row)
     actions = {key: [action for row in rows for action in _actions(row)] for key, rows in videos.items()}
+    ambiguous = {key: [action[:2] for action in own if is_ambiguous(action[2])] for key, own in actions.items()}
+    actions = {key: [action for action in own if not is_ambiguous(action[2])] for key, own in actions.items()}
     classes = class_names((name for own in actions.values() for *_, name in own), labels, found.names_files)
     label = ClassLabel(names=sorted(set(classes.values()), key=natural_key))
 
@@ -70,6 +73,8 @@ def action_datasets(found: Annotations, labels: Labels | None) -> DatasetDict:
     features = {"id": Value("string"), column: Video(decode=False) if column == "video" else Value("string")}
     features |= {"segments": List(List(number)), "labels": List(label)}
     features |= dict.fromkeys(("duration", "fps", "step_seconds"), number)
+    if any(ambiguous.values()):
+        features["ambiguous"] = List(List(number))
     if any(row.group for row in found.rows):
         features["group"] = Value("string")
 
@@ -80,6 +85,7 @@ def action_datasets(found: Annotations, labels: Labels | None) -> DatasetDict:
         named = [(start, end, classes[name]) for start, end, name in actions[split, path]]
         kept = faults.cleaned(first.name, named, first.facts.duration)
         record = {"id": first.name, column: storable_path(path), "group": first.group} | asdict(first.facts)
+        record["ambiguous"] = ambiguous[split, path]
         record |= {"segments": [action[:2] for action in kept], "labels": [label.str2int(name) for *_, name in kept]}
         splits[split].append({name: record[name] for name in features})
     faults.report()
@@ -91,7 +97,7 @@ def action_datasets(found: Annotations, labels: Labels | None) -> DatasetDict:
 def _actions(row: Annotation) -> list[tuple[float, float, str]]:
     """A row with only a video says that it has no actions."""
     if row.start is not None and row.end is not None and row.labels:
-        return [(row.start, row.end, name) for name in row.labels if folded(name) != "ambiguous"]
+        return [(row.start, row.end, name) for name in row.labels]
     if row.start is not None or row.end is not None or row.labels:
         raise DataError(f"{row.location} needs a video, a start, an end and a label.")
     return []

@@ -115,3 +115,8 @@ def _cells(line: str) -> list[str]:
         r'(.+?)\s*[,;:|\t]\s*"?(\d+)"?', line
     )
     return [cell.strip('"') for cell in (match.groups() if match else [line])]
+
+
+def is_ambiguous(label: str) -> bool:
+    """THUMOS14's name for a span that its annotators could not decide on."""
+    return folded(label) == "ambiguous"

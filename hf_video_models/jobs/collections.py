@@ -41,6 +41,7 @@ class VideoRecord(TypedDict):
     video: str
     predictions: NotRequired[list[LabelScore]]
     detections: NotRequired[list[Segment]]
+    duration: NotRequired[float]
     features: NotRequired[str]
     clips: NotRequired[int]
     damaged: NotRequired[list[dict[str, float]]]
@@ -116,8 +117,8 @@ def detect_actions(
         if entries and not labels[row["name"]]:
             raise ValueError(f"The video labels have no entry that is for {row['name']} alone.")
         features = processor.features(model, row["video"], progress)
-        record["detections"] = processor.detect_in(model, features, processor.settings(), labels[row["name"]])
-        record |= damage_record(features.damage)
+        record["detections"] = processor.detect_or_explain(model, features, processor.settings(), labels[row["name"]])
+        record |= {"duration": features.duration_seconds} | damage_record(features.damage)
 
     journal = Journal(results, model, processor, "detect") if results else None
     records = journalled(rows, lambda row: [_describe(row), labels[row["name"]]], one_by_one(job), journal)

@@ -1,17 +1,15 @@
 """From each video's record to a task's scores, each with its confidence interval."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 
-from ..data.action_rows import SegmentFaults
 from ..models.base.base_config import VideoConfig
-from ..models.base.results import Record, Scores
+from ..models.base.results import Record, Row, Scores
 from .classification_accuracy import ClassificationAccuracy
 from .intervals import effective_count, error_interval, share_interval
-from .temporal_detection_map import TemporalDetectionMAP
 from .tracking_success import TrackingSuccess
 
 # For each record, its group or else its video.
@@ -20,7 +18,15 @@ Units = Sequence[Hashable]
 _MISTAKES_LISTED = 10
 
 
-def _with_intervals(result: Scores, count: float) -> Scores:
+class Evaluation(Scores):
+    """The scores. For reports it also keeps each video's record and row, and the names of the model's labels."""
+
+    def __init__(self, scores: Scores, records: list[Record], rows: list[Row], labels: Mapping[int, str]) -> None:
+        super().__init__(scores)
+        self.records, self.rows, self.labels = records, rows, labels
+
+
+def with_intervals(result: Scores, count: float) -> Scores:
     shares = {name: value for name, value in result.items() if isinstance(value, float)}
     return result | {f"{name}_interval": share_interval(value, count) for name, value in shares.items()}
 
@@ -45,7 +51,7 @@ def classification_scores(records: list[Record], units: Units, config: VideoConf
         counts.append(effective_count(compress(units, flags[:, index])))
         name = "recall" if "recall" in figures else "average_precision"
         per_class[names[index]] = figures | {f"{name}_interval": share_interval(figures[name], counts[-1])}
-    result = _with_intervals(result, effective_count(units)) | {"per_class": per_class}
+    result = with_intervals(result, effective_count(units)) | {"per_class": per_class}
     for name in result.keys() & {"mean_class_accuracy", "map"} if counts else ():
         # A mean over classes is only as sure as its rare classes allow.
         count = min(len(counts) ** 2 / sum(1 / count for count in counts), effective_count(units))
@@ -103,19 +109,4 @@ def tracking_scores(records: list[Record], units: Units) -> Scores:
     result = TrackingSuccess().compute(**{name: [record[key] for record in records] for name, key in columns.items()})
     per_sequence = dict(zip((record["video"] for record in records), result["per_sequence"], strict=True))
     frames = sum(len(record["truth"]) for record in records)
-    return _with_intervals(result, effective_count(units)) | {"per_sequence": per_sequence, "frames": frames}
-
-
-def detection_scores(records: list[Record], units: Units, thresholds: str | Sequence[float] = "thumos14") -> Scores:
-    faults = SegmentFaults()
-    actions = [faults.cleaned(record["video"], record["truth"], record.get("duration")) for record in records]
-    faults.report()
-    references = [[{"start": start, "end": end, "label": label} for start, end, label in video] for video in actions]
-    if not any(references):
-        raise ValueError("This split has no annotated action, so it cannot be scored.")
-    result = TemporalDetectionMAP().compute(
-        predictions=[record["detections"] for record in records], references=references, thresholds=thresholds
-    )
-    count = effective_count(unit for unit, own in zip(units, actions, strict=True) for _ in own)
-    intervals = {iou: share_interval(value, count) for iou, value in result["map"].items()}
-    return _with_intervals(result, count) | {"map_interval": intervals, "actions": sum(map(len, actions))}
+    return with_intervals(result, effective_count(units)) | {"per_sequence": per_sequence, "frames": frames}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from datasets import List, Value
 
+from ..data.class_names import is_ambiguous
 from ..models.base.base_config import require_choice
 from ..models.base.results import Scores
 from ..models.layers.overlap import iou
@@ -18,13 +19,15 @@ THRESHOLDS = {
 _SEGMENT = {"start": Value("float64"), "end": Value("float64"), "label": Value("string")}
 
 Segments = np.ndarray  # columns: start, end, video, score
+_NO_SEGMENTS = np.empty((0, 4))
 
 
 class TemporalDetectionMAP(VideoMetric):
     """ActivityNet's mean average precision. For each video, a list of `{"start", "end", "label", "score"}`.
 
     References have no score. `thresholds` are temporal IoUs, `"thumos14"` or `"activitynet"`. The mean is over the
-    labels that have references; segments of no length are left out.
+    labels that have references; segments of no length are left out. As in THUMOS14, a reference labelled `Ambiguous`
+    need not be found, and a detection that overlaps one is no false alarm.
 
     Example:
         >>> truth = {"start": 0, "end": 10, "label": "jump"}
@@ -44,13 +47,7 @@ class TemporalDetectionMAP(VideoMetric):
         ious = [float(iou_threshold) for iou_threshold in np.atleast_1d(thresholds)]
         if not ious or not all(0 < iou_threshold <= 1 for iou_threshold in ious):
             raise ValueError(f"thresholds are IoUs above 0 and at most 1, got {ious}.")
-        found, truth = _by_label(predictions), _by_label(references)
-        if not truth:
-            raise ValueError("The references hold no segment, so there is nothing to score.")
-        precisions = {
-            label: _average_precisions(found.get(label, np.empty((0, 4))), table, ious)
-            for label, table in truth.items()
-        }
+        precisions = precisions_by_label(predictions, references, ious)
         means = np.mean(list(precisions.values()), axis=0)
         keys = [f"{iou_threshold:g}" for iou_threshold in ious]
         return {
@@ -58,6 +55,18 @@ class TemporalDetectionMAP(VideoMetric):
             "map": dict(zip(keys, means.tolist(), strict=True)),
             "ap_per_class": {label: dict(zip(keys, values, strict=True)) for label, values in precisions.items()},
         }
+
+
+def precisions_by_label(predictions: Sequence, references: Sequence, ious: list[float]) -> dict[str, list[float]]:
+    """The average precision at each IoU."""
+    found, truth = _by_label(predictions), _by_label(references)
+    ambiguous = np.concatenate([_NO_SEGMENTS, *(truth.pop(label) for label in list(truth) if is_ambiguous(label))])
+    if not truth:
+        raise ValueError("The references hold no segment, so there is nothing to score.")
+    return {
+        label: _average_precisions(found.get(label, _NO_SEGMENTS), table, ious, ambiguous)
+        for label, table in truth.items()
+    }
 
 
 def _by_label(videos: Sequence) -> dict[str, Segments]:
@@ -69,8 +78,11 @@ def _by_label(videos: Sequence) -> dict[str, Segments]:
     return {label: np.array(table, dtype=float) for label, table in rows.items()}
 
 
-def _average_precisions(found: Segments, truth: Segments, ious: list[float]) -> list[float]:
+def _average_precisions(found: Segments, truth: Segments, ious: list[float], ambiguous: Segments) -> list[float]:
     ranks = np.argsort(np.argsort(-found[:, 3], kind="stable"))
+    is_excused = np.zeros(len(found), dtype=bool)  # by rank
+    for start, end, video, _ in ambiguous:
+        is_excused[ranks[(found[:, 2] == video) & (found[:, 0] < end) & (start < found[:, 1])]] = True
     # Every pair that could match, best detection first and then best overlap first.
     pairs: list[tuple[int, float, int]] = []
     for video in np.unique(truth[:, 2]):
@@ -90,6 +102,8 @@ def _average_precisions(found: Segments, truth: Segments, ious: list[float]) -> 
             if -negated_overlap >= iou_threshold and index not in claimed and (not hits or hits[-1] != rank):
                 hits.append(rank)
                 claimed.add(index)
-        at_hits = np.arange(1, len(hits) + 1) / (np.array(hits) + 1)
+        is_counted = ~is_excused
+        is_counted[hits] = True
+        at_hits = np.arange(1, len(hits) + 1) / is_counted.cumsum()[hits]
         precisions.append(float(np.maximum.accumulate(at_hits[::-1]).sum() / len(truth)))
     return precisions

@@ -1,6 +1,7 @@
 """`pipeline("video-timeline")`"""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from ..video.reader import Video, opened
 from .base_pipeline import TEXT_OPTIONS, VideoPipeline
 
 _MULTI_LABEL_THRESHOLD = 0.5
+_BRIEF_SHARE = 0.65  # of a clip: one or two windows at the default step
 
 
 class VideoTimelinePipeline(VideoPipeline):
@@ -23,7 +25,7 @@ class VideoTimelinePipeline(VideoPipeline):
 
     Options:
         candidate_labels, hypothesis_template: for a video-text model, as in `zero-shot-video-classification`.
-        merge: join neighbouring windows of one label.
+        merge: join neighbouring windows of one label. The few at a change of label go to its two sides.
         threshold: the least score. A multi-label model lists every label above it, by default 0.5.
         whole_video, top_k: instead, give the best labels of the whole video, from clips that tile it.
         step_seconds: from one window to the next. By default a quarter of a clip.
@@ -64,7 +66,9 @@ class VideoTimelinePipeline(VideoPipeline):
             if whole_video:
                 return top_labels(head(torch.cat([features for _, features in encoded])), head.labels, top_k)
             entries = [entry for window, features in encoded for entry in _entries(head, window, features, threshold)]
-        return merged(entries) if merge else entries
+        if not merge or head.is_multi_label:
+            return merged(entries) if merge else entries
+        return without_transitions(merged(entries), 4 * encoder.settings.fine_step_seconds)
 
     def stream(
         self, frames: Iterable[Picture], *, fps: float, threshold: float | None = None, **settings: Any
@@ -107,3 +111,29 @@ def merged(entries: list[Segment]) -> list[Segment]:
             latest[entry["label"]] = entry.copy()
             runs.append(latest[entry["label"]])
     return runs
+
+
+def without_transitions(runs: list[Segment], clip_seconds: float) -> list[Segment]:
+    """A clip that straddles a change shows two things at once, and often gets a third label.
+
+    Brief runs between two others that differ are shared between those, if together they last no longer than a clip. A
+    brief run between two of one label is an event, and stays.
+    """
+    kept: list[Segment] = []
+    brief: list[Segment] = []
+    for run in runs:
+        if run["end"] - run["start"] < _BRIEF_SHARE * clip_seconds:
+            brief.append(run)
+            continue
+        is_change = bool(kept and brief) and kept[-1]["label"] != run["label"]
+        neighbours = pairwise([*kept[-1:], *brief, run])
+        if (
+            is_change
+            and run["start"] - kept[-1]["end"] <= clip_seconds
+            and all(one["end"] == other["start"] for one, other in neighbours)
+        ):
+            kept[-1]["end"] = run["start"] = (kept[-1]["end"] + run["start"]) / 2
+            brief = []
+        kept += [*brief, run]
+        brief = []
+    return kept + brief

@@ -24,6 +24,7 @@ class Recipe:
     momentum: float = 0.9
     nesterov: bool = False
     rate_drops: tuple[float, ...] = ()
+    patience: int | None = None
 
     def __post_init__(self) -> None:
         require_like_defaults(self)

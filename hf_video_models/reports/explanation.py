@@ -3,52 +3,62 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.nn import functional
 from torchvision.transforms.v2 import functional as transforms
-from torchvision.utils import make_grid
 
 from ..encoders.adapters import encoder_for_head, head_of
 from ..files.outputs import output_file
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.classification import label_scores, top_labels
+from ..models.base.clip_processor import ClipProcessor, crop_regions
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import LabelScore
 from ..models.mtv.mtv_rollout import mtv_rollout
 from ..models.timesformer.timesformer_rollout import timesformer_rollout
-from ..video.drawing import draw_heat
-from ..video.reader import Video
+from ..video.reader import Video, VideoReader, opened
 from ..video.writing import WRITABLE_SUFFIXES, write_video
+from .heat_pictures import Region, heat_overlays, panel_size, sheet
 
 _ROLLOUTS: dict[str, Callable[..., list[torch.Tensor]]] = {"time_sformer": timesformer_rollout, "mtv": mtv_rollout}
 _STRIP_SUFFIXES = (".png", ".jpg")
-_STRIP_FRAMES = 8
+_STRIP_FRAMES = 4
 _OVERLAY_SECONDS = 3
 _CELLS_PER_SIDE = 14
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """`frames` are the uint8 clip that the model saw, and `heat` (frames, height, width) sums to 1."""
+    """`frames` are the uint8 clip that the model saw, and `heat` (frames, height, width) sums to 1.
+
+    `pictures` are the whole frames at the `times`, made small, and the clip is their `region`.
+    """
 
     predictions: list[LabelScore]
     frames: torch.Tensor
     heat: torch.Tensor
+    pictures: torch.Tensor
+    times: list[float]
+    region: Region
 
     def save(self, path: str | os.PathLike) -> None:
-        """As an overlay video, or as a strip of frames above their overlays."""
+        """As a video of the frames beside their overlays, or as a strip of frames above them."""
         check_explanation_file(path)
-        overlay = draw_heat(self.frames, self.heat)
+        overlays, best = heat_overlays(self.pictures, self.heat, self.region), self.predictions[0]
+        plain, title = list(zip(self.pictures, self.times, strict=True)), f"{best['label']}  {best['score']:.2f}"
         with output_file(path) as staged:
             if staged.suffix.lower() in WRITABLE_SUFFIXES:
-                write_video(staged, overlay, max(len(overlay) / _OVERLAY_SECONDS, 1))
+                sheets = (sheet([[one, (overlay, None)]], title) for one, overlay in zip(plain, overlays, strict=True))
+                write_video(staged, map(transforms.pil_to_tensor, sheets), max(len(plain) / _OVERLAY_SECONDS, 1))
             else:
-                shown = torch.linspace(0, len(overlay) - 1, min(_STRIP_FRAMES, len(overlay))).round().long()
-                plain = transforms.resize(self.frames[shown], list(overlay.shape[-2:]))
-                transforms.to_pil_image(make_grid(torch.cat([plain, overlay[shown]]), len(shown))).save(staged)
+                shown = torch.linspace(0, len(plain) - 1, min(_STRIP_FRAMES, len(plain))).round().long().tolist()
+                sheet([[plain[index] for index in shown], [(overlays[index], None) for index in shown]], title).save(
+                    staged
+                )
 
 
 def check_explanation_file(path: str | os.PathLike) -> None:
@@ -77,16 +87,23 @@ def explain(
         >>> round(float(explanation.heat.sum()), 3)
         1.0
     """
+    processor = processor.replace(**settings)
+    with opened(video, processor.source_fps) as reader:
+        return _explained(model, cast(ClipProcessor, processor), reader, top_k)
+
+
+def _explained(model: VideoPreTrainedModel, processor: ClipProcessor, reader: VideoReader, top_k: int) -> Explanation:
     config, labels = model.config, head_of(model).labels
-    pixel_values = processor([video], **settings)["pixel_values"].to(model.device)
+    pixel_values = processor([reader])["pixel_values"].to(model.device)
     views, verdict = pixel_values.reshape(-1, *pixel_values.shape[-4:]), None
-    clip = views[0]
+    view = 0
     if len(views) > 1:
         with torch.no_grad():
             pooled = encoder_for_head(model, processor)(views)
             verdict = model(features=pooled[None], return_dict=True).logits[0]
             by_view = label_scores(model(features=pooled[:, None], return_dict=True).logits, config)
-        clip = views[by_view[:, verdict.argmax()].argmax()]
+        view = int(by_view[:, verdict.argmax()].argmax())
+    clip = views[view]
     rollout, has_stages = _ROLLOUTS.get(config.model_type), config.model_type == "video_swin"
     with torch.enable_grad():
         pixels = clip[None].clone().requires_grad_()
@@ -105,7 +122,12 @@ def explain(
     mean, std = torch.tensor([processor.image_mean, processor.image_std])[..., None, None]
     frames = ((clip.cpu() * std + mean) * 255).round().clamp(0, 255).to(torch.uint8)
     frames = frames.flip(1) if processor.channel_order == "bgr" else frames
-    return Explanation(top_labels(label_scores(verdict, config), labels, top_k), frames, heat.cpu())
+    settings, picture_size = processor.settings(), (reader.height, reader.width)
+    indices = processor.frame_indices(reader)[view // settings.crops_per_clip]
+    pictures = reader.frames_at(indices, partial(transforms.resize, size=panel_size(*picture_size)))
+    region = crop_regions(picture_size, settings)[view % settings.crops_per_clip]
+    predictions = top_labels(label_scores(verdict, config), labels, top_k)
+    return Explanation(predictions, frames, heat.cpu(), pictures, reader.timestamps_at(indices).tolist(), region)
 
 
 def _sensitivity(pixels: torch.Tensor) -> torch.Tensor:

@@ -13,6 +13,7 @@ from ..files.outputs import output_file
 from ..jobs.collections import VideoRecord
 from ..models.base.feature_files import as_features
 from ..models.base.results import Record, Segment
+from .timed_results import labels_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,14 +82,19 @@ def plot_scores(scores: Mapping, path: str | os.PathLike) -> None:
             axes.set(xlabel="average precision", xlim=(0, 1))
 
 
-def _plot_confusion(pairs: list[Record], path: str | os.PathLike) -> None:
-    """With many labels, those in the most frequent mistakes are shown."""
+def confusion_counts(pairs: list[Record]) -> tuple[list[str], np.ndarray]:
+    """Labels, and the counts (true, predicted). With many labels, those in the most frequent mistakes are kept."""
     ranked = sorted(pairs, key=lambda pair: (pair["label"] == pair["predicted"], -pair["videos"]))
     names = sorted(list(dict.fromkeys(pair[side] for pair in ranked for side in ("label", "predicted")))[:_MOST_LABELS])
     counts = np.zeros((len(names), len(names)), dtype=int)
     for pair in pairs:
         if pair["label"] in names and pair["predicted"] in names:
             counts[names.index(pair["label"]), names.index(pair["predicted"])] = pair["videos"]
+    return names, counts
+
+
+def _plot_confusion(pairs: list[Record], path: str | os.PathLike) -> None:
+    names, counts = confusion_counts(pairs)
     with figure(path, 3.5 + 0.35 * len(names), 3 + 0.35 * len(names)) as drawing:
         axes = drawing.subplots()
         axes.imshow(counts, cmap="Blues")
@@ -102,9 +108,7 @@ def _plot_confusion(pairs: list[Record], path: str | os.PathLike) -> None:
 
 def plot_timeline(segments: Sequence[Segment], path: str | os.PathLike, duration_seconds: float | None = None) -> None:
     """A row for each label, and a bar for each segment, darker the higher its score."""
-    names = list(dict.fromkeys(segment["label"] for segment in sorted(segments, key=lambda one: -one["score"])))[
-        :_MOST_LABELS
-    ]
+    names = labels_in(segments)[:_MOST_LABELS]
     with figure(path, 9, 1 + 0.4 * max(len(names), 1)) as drawing:
         from matplotlib.colors import to_rgba
 
@@ -115,6 +119,8 @@ def plot_timeline(segments: Sequence[Segment], path: str | os.PathLike, duration
             axes.broken_barh(
                 [(one["start"], one["end"] - one["start"]) for one in own], (row - 0.35, 0.7), facecolors=colours
             )
+        if not names:
+            axes.text(0.5, 0.5, "Nothing was found", ha="center", va="center", transform=axes.transAxes)
         axes.set_yticks(range(len(names)), names)
         axes.set(xlabel="seconds", xlim=(0, duration_seconds), ylim=(max(len(names), 1) - 0.5, -0.5))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..files.outputs import check_output
 from ..models.base.base_config import require_choice
 from ..video.video_collections import find_videos
+from .evaluation_page import check_page_name
 from .explanation import check_explanation_file
 from .plots import check_picture_name
 from .prediction_files import check_prediction_file
@@ -26,7 +27,7 @@ def check_report_file(
     """Raise now the error that writing a report would raise later: for its format, or for a file that must stay.
 
     Args:
-        kind: `"segments"`, `"predictions"`, `"tracks"`, `"plot"` or `"explanation"`.
+        kind: `"segments"`, `"predictions"`, `"tracks"`, `"evaluation"`, `"cuts"`, `"plot"` or `"explanation"`.
         videos, other_inputs: what the job reads, which the report must not replace.
         num_objects, text_format: for tracks, which may go to several files.
 
@@ -40,11 +41,20 @@ def check_report_file(
         "segments": lambda path: check_segment_file(path, len(list(find_videos(videos)))),
         "predictions": check_prediction_file,
         "tracks": check_track_file,
+        "evaluation": check_page_name,
+        "cuts": _check_cuts_folder,
         "plot": check_picture_name,
         "explanation": check_explanation_file,
     }
     require_choice("kind", kind, checks)
     checks[kind](path)
+    if kind == "cuts":
+        return
     inputs = [*videos, *other_inputs]
     for target in track_paths(Path(path), num_objects, text_format) if kind == "tracks" else [Path(path)]:
         check_output(target, inputs)
+
+
+def _check_cuts_folder(path: str | os.PathLike) -> None:
+    if Path(path).expanduser().is_file():
+        raise NotADirectoryError(f"{path} is a file; clips need a folder.")

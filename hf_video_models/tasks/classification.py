@@ -47,6 +47,7 @@ class ClassificationTask(Task[ClassifierRecipe]):
     recipes = CLASSIFIER_RECIPES
     columns = ("video", "features")
     main_score = "accuracy"
+    short_name = "classification"
     app_tabs = ("Classify", "Timeline")
 
     def read(self, source: DataSource) -> Splits:
@@ -88,6 +89,7 @@ class ClassificationTask(Task[ClassifierRecipe]):
         processor: VideoProcessor,
         dataset: VideoDataset | None,
         recipe: ClassifierRecipe,
+        cache_dir: Path,
     ) -> Fitted:
         if dataset is not None:
             cast(VideoClassifier, model).prepare_to_learn_labels()

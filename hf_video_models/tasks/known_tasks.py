@@ -13,8 +13,9 @@ _LAST_TO_ASK = (tracking.TrackingTask.name, detection.DetectionTask.name)
 
 
 def task_named(name: str) -> Task:
-    require_choice("task", name, TASKS)
-    return TASKS[name]
+    by_name = {task.short_name: task for task in TASKS.values() if task.short_name} | TASKS
+    require_choice("task", name, by_name)
+    return by_name[name]
 
 
 def tasks_to_ask() -> list[Task]:

@@ -1,5 +1,6 @@
 """The record that says all that differs between tasks. Training, evaluation, export and the app only ask it."""
 
+import os
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from torch import nn
 from ..data.data_source import DataSource
 from ..data.rows import Splits, VideoDataset, size_of, video_name
 from ..jobs.journal import Work
-from ..metrics.task_scores import Units
+from ..metrics.task_scores import Evaluation, Units
 from ..models.base.base_config import Settings
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
@@ -56,6 +57,8 @@ class Task(Generic[TaskRecipe]):
 
     # A model's and a processor's `task` name it.
     name: ClassVar[str]
+    # What `--task` takes beside the name.
+    short_name: ClassVar[str | None] = None
     recipes: Mapping[str, TaskRecipe]
     # A row has at least one of these.
     columns: ClassVar[tuple[str, ...]] = ("video",)
@@ -86,6 +89,10 @@ class Task(Generic[TaskRecipe]):
 
     # Training
 
+    def initial_model(self, name: str | os.PathLike, settings: Settings) -> tuple[VideoPreTrainedModel, VideoProcessor]:
+        """A new model for this task, around a model of another one."""
+        raise ValueError(f"{name} is not a model for {self.name.replace('-', ' ')}, and cannot be made one.")
+
     def choose_recipe(
         self, model: VideoPreTrainedModel, dataset: VideoDataset | None, given: Settings
     ) -> tuple[TaskRecipe, str]:
@@ -93,7 +100,12 @@ class Task(Generic[TaskRecipe]):
         return self.recipes["default"], ""
 
     def fit(
-        self, model: VideoPreTrainedModel, processor: VideoProcessor, dataset: VideoDataset | None, recipe: TaskRecipe
+        self,
+        model: VideoPreTrainedModel,
+        processor: VideoProcessor,
+        dataset: VideoDataset | None,
+        recipe: TaskRecipe,
+        cache_dir: Path,
     ) -> Fitted:
         """Suit the model to the training data, if there is any, and freeze what should not learn."""
         return Fitted(model, processor, recipe)
@@ -128,6 +140,12 @@ class Task(Generic[TaskRecipe]):
     def loss(self, model: VideoPreTrainedModel, dataset: VideoDataset, batching: Batching[TaskRecipe]) -> Loss | None:
         """In place of the model's own."""
         return None
+
+    def conclude(
+        self, evaluate: Callable[[], Evaluation], batching: Batching[TaskRecipe], is_held_out: bool
+    ) -> Settings:
+        """After the last step: settings for the processor, chosen on the validation data or else the training data."""
+        return {}
 
     # Evaluation
 

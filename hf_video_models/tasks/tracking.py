@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -30,6 +31,7 @@ class TrackingTask(Task[TrackerRecipe]):
     columns = ("boxes",)
     main_score = "success_auc"
     exported_outputs = ("pred_boxes", "confidence_logits")
+    short_name = "tracking"
     app_tabs = ("Track",)
     always_draws = True
 
@@ -47,6 +49,7 @@ class TrackingTask(Task[TrackerRecipe]):
         processor: VideoProcessor,
         dataset: VideoDataset | None,
         recipe: TrackerRecipe,
+        cache_dir: Path,
     ) -> Fitted:
         model.freeze_for_stage(recipe.stage, None if recipe.freeze_backbone else recipe.frozen_backbone_stages)
         return Fitted(model, processor, recipe)

@@ -22,6 +22,7 @@ from ..data.rows import (
     label_column,
     row_fingerprint,
     row_groups,
+    row_span,
     rows_of,
     size_of,
     with_distinct_names,
@@ -33,6 +34,8 @@ from ..files.jobs import one_job
 from ..files.messages import logger
 from ..files.processes import is_first_process
 from ..jobs.journal import Journal, journalled
+from ..jobs.video_scores import clip_part
+from ..metrics.task_scores import Evaluation
 from ..models.base.base_config import refuse_idle
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
@@ -54,7 +57,7 @@ def evaluate_model(
     results: str | os.PathLike | None = None,
     progress: bool = True,
     **settings: Any,
-) -> dict:
+) -> Evaluation:
     """Score a loaded model on one split, with the processor's settings as they are.
 
     Each score has a 95% confidence interval under `<name>_interval`, and `videos` counts the rows that were scored.
@@ -82,10 +85,14 @@ def evaluate_model(
     journal = Journal(results, model, processor, "evaluate") if results else None
     unseen = UnseenRows(dataset, TrainingRecord() if include_trained else model.trained_on)
     units: list[Hashable] = []
+    places: list[Row] = []
 
     def rows() -> Iterator[Row]:
         for row in with_distinct_names(unseen):
             units.append(next(iter(row_groups(row)), None) or address_of(row) or row["name"])
+            # Not the video itself, which in a stream is all its bytes.
+            address = None if row.get("video") is None else address_of(row)
+            places.append(clip_part(row) | {"video": address, "last_frame": row_span(row)[1]})
             yield row
 
     was_training = model.training
@@ -102,7 +109,7 @@ def evaluate_model(
     _require_something_to_score(len(records), unseen.left_out, unreadable)
     damaged = [{"video": record["video"], "times": record["damaged"]} for record in records if "damaged" in record]
     counts = {"videos": len(records), "left_out": unseen.left_out, "unreadable": unreadable, "damaged": damaged}
-    return task.score(model, records, units, **settings) | counts
+    return Evaluation(task.score(model, records, units, **settings) | counts, records, places, model.config.id2label)
 
 
 @one_job()
@@ -114,7 +121,7 @@ def score_model(
     include_trained: bool = False,
     results: str | os.PathLike | None = None,
     **settings: Any,
-) -> dict:
+) -> Evaluation:
     """Load a model and its data, and score it, as `hf-video evaluate` does. The scores are `evaluate_model`'s.
 
     Args:
@@ -141,11 +148,12 @@ def score_model(
             "This model has no record of its training videos, so none can be left out. Give it only new ones."
         )
     scores = {"split": name} | ({"protocol": processor.protocol} if hasattr(processor, "protocol") else {})
-    scores |= evaluate_model(network, processor, dataset, include_trained=include_trained, results=results, **options)
+    found = evaluate_model(network, processor, dataset, include_trained=include_trained, results=results, **options)
+    scores |= found
     if release := CATALOGUE.get(os.fspath(model)):
         published = {name: round(value / 100, 4) for name, value in release.published.items()}
-        return scores | {"published": {"dataset": release.dataset} | published}
-    return scores
+        scores["published"] = {"dataset": release.dataset} | published
+    return Evaluation(scores, found.records, found.rows, found.labels)
 
 
 def _split_to_score(splits: Splits, split: str | None, trained_on: TrainingRecord | None) -> tuple[str, VideoDataset]:

@@ -94,10 +94,14 @@ class GuardedTrainer(Trainer):
             self._require_finite(with_outputs=True)
             self._last_batch = None
             self._gather_record()
+            self.after_last_step()
             return result
 
     def before_first_step(self) -> None:
         """Not called for a run that resumes."""
+
+    def after_last_step(self) -> None:
+        """The model holds the weights that will be saved."""
 
     def resuming_version_1(self) -> None:
         """The optimiser is about to be made, and must have the parameter groups of such a checkpoint."""

@@ -25,6 +25,7 @@ from ..files.messages import logger
 from ..files.model_folders import card_path, check_model_folder
 from ..files.ownership import refuse_inputs
 from ..files.processes import is_first_process, wait_for_all
+from ..models.auto import TASK_MODELS
 from ..models.base.base_config import Settings, refuse_unknown
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
@@ -50,6 +51,7 @@ def train_model(
     data: Data,
     output_dir: str | os.PathLike,
     *,
+    task: str | None = None,
     recipe: str = "default",
     device: str | None = None,
     overwrite: bool = False,
@@ -64,6 +66,7 @@ def train_model(
     Args:
         model: a folder, a Hub id or a catalogue name.
         data: whatever `load_video_dataset` reads.
+        task: with `"detection"`, any clip encoder becomes the frozen backbone of a new detector.
         recipe: by default the one that suits the model, the data and the device. Others are `"head"`, `"gentle"`,
             and the papers', such as `"video-swin-tiny"`.
         overwrite: replace a model, or the checkpoints of another run, in `output_dir`.
@@ -79,9 +82,10 @@ def train_model(
     card_path(output)
     resume, data_options = settings.pop("resume_from_checkpoint", None), take_data_options(settings)
     set_seed(settings.get("seed", 42))
-    network, processor = _configured(model, settings)
+    given = dict(settings) | _device_settings(device)
+    network, processor = _configured(model, task, settings)
     settings |= _device_settings(device)
-    plan, _ = _planned(network, None, recipe, settings)
+    plan, _ = _planned(network, None, recipe, given, settings)
     plan.training_arguments(output)  # which joins the other processes, of which only the first takes the lock
 
     with locked(output):
@@ -93,7 +97,7 @@ def train_model(
             validation_fraction = 0
         splits = given_splits(network, data, data_options, to_train=True)
         train, validation, damaged = _training_data(splits, network, validation_fraction, skip_unreadable)
-        (plan, reason), stream = _planned(network, train, recipe, settings), None
+        (plan, reason), stream = _planned(network, train, recipe, given, settings), None
         if reason and is_first_process():
             logger.warning(reason)
         if isinstance(train, IterableDataset):
@@ -118,9 +122,10 @@ def train_model(
 
 
 def _planned(
-    model: VideoPreTrainedModel, train: VideoDataset | None, name: str, settings: Settings
+    model: VideoPreTrainedModel, train: VideoDataset | None, name: str, given: Settings, settings: Settings
 ) -> tuple[Recipe, str]:
-    recipe, reason = task_named(model.task).choose_recipe(model, train, settings) if name == "default" else (name, "")
+    """`given` is all that the user set, and `settings` the part of it that is for training."""
+    recipe, reason = task_named(model.task).choose_recipe(model, train, given) if name == "default" else (name, "")
     return recipe_for(model.task, recipe, **settings), reason
 
 
@@ -132,17 +137,22 @@ def _device_settings(device: str | None) -> Settings:
     return {"use_cpu": True} if device and checked_device(device).type == "cpu" else {}
 
 
-def _configured(model: str | os.PathLike, settings: Settings) -> tuple[VideoPreTrainedModel, VideoProcessor]:
+def _configured(
+    model: str | os.PathLike, task: str | None, settings: Settings
+) -> tuple[VideoPreTrainedModel, VideoProcessor]:
     """The model and its processor, with the settings that are theirs taken out of `settings`.
 
     It stays on the CPU: choosing a device would join the other processes before `ddp_timeout` is known.
     """
     model_class = model_class_of(model)
+    new_task = None if task is None or task_named(task).name == model_class.task else task_named(task)
+    if new_task is not None:
+        model_class = next(other for other in TASK_MODELS.values() if other.task == new_task.name)
     names = model_class.config_class.setting_names() | set(model_class.video_processor_class.setting_names())
     refuse_unknown(settings, names | training_setting_names() | {*DATA_OPTIONS, "validation_fraction"}, "setting")
     own = {name: settings.pop(name) for name in names & settings.keys()}
     settings |= {name: own[name] for name in ("drop_path_rate", "label_smoothing") if name in own}
-    return read_model(model, own, to_train=True)
+    return read_model(model, own, to_train=True) if new_task is None else new_task.initial_model(model, own)
 
 
 def _training_data(splits: Splits, model: VideoPreTrainedModel, fraction: float, skip: bool) -> _TrainingData:

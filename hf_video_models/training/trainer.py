@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,11 @@ from ..data.label_matching import model_indices
 from ..data.rows import VideoDataset, label_column, size_of, undecoded
 from ..files.messages import logger
 from ..files.model_folders import CARD_NAME, staged_model_folder
+from ..metrics.task_scores import Evaluation
 from ..models.auto import TASK_MODELS
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
+from ..models.base.results import Scores
 from ..models.base.weights import weights_identity
 from ..recipes.recipe import Recipe
 from ..tasks.known_tasks import recipe_for, task_named
@@ -37,9 +40,9 @@ from .guarded_trainer import GuardedTrainer, RecordingCollator
 from .optimisation import parameter_groups, stepped_schedule
 from .run_fingerprints import settings_fingerprint
 from .seeded_draws import SeededDraws, SeededSteps
+from .stopping import INTERVALS, StopsWithValidation
 
 _STATISTICS_EVERY_STEPS = 20
-_INTERVALS = "intervals"
 
 
 class VideoTrainer(GuardedTrainer):
@@ -71,6 +74,7 @@ class VideoTrainer(GuardedTrainer):
     data_collator: Callable
     lr_scheduler: LRScheduler | None
     optimizer: Optimizer | None
+    processing_class: VideoProcessor
 
     def __init__(
         self,
@@ -101,7 +105,8 @@ class VideoTrainer(GuardedTrainer):
         if train_dataset is not None and size_of(train_dataset) is None:
             args.accelerator_config = replace(args.accelerator_config, dispatch_batches=False)
 
-        learner, processor, self.recipe = self._task.fit(model, processor, train_dataset, recipe)
+        self._cache_dir = Path(args.output_dir, "_features")  # Trainer uploads no name with an underscore first
+        learner, processor, self.recipe = self._task.fit(model, processor, train_dataset, recipe, self._cache_dir)
         names = label_column(eval_dataset if train_dataset is None else train_dataset)[0]
         indices = model_indices(names, model.config) if model.has_labels else None
         collator = VideoCollator(
@@ -117,18 +122,36 @@ class VideoTrainer(GuardedTrainer):
         # In a notebook, transformers' own table stays.
         if self.pop_callback(PrinterCallback) or self.pop_callback(ProgressCallback):
             self.add_callback(EpochLines(self._task.headline))
+        if self.recipe.patience:
+            self.add_callback(StopsWithValidation(self.recipe.patience))
         self._warm_start_losses: list[float] = []
         self._settings_fingerprint = settings_fingerprint(self.args, self.recipe, model.config, processor)
+        self._final_scores: Scores = {}
         self._statistics: dict[str, list[float]] = defaultdict(list)
         self._prepared: dict[tuple[int, bool], tuple[VideoDataset, VideoDataset]] = {}
-
-    @property
-    def _cache_dir(self) -> Path:
-        return Path(self.args.output_dir, "_features")  # Trainer uploads no name with an underscore first
 
     def before_first_step(self) -> None:
         dataset = self._ready(self.train_dataset, training=True)
         self._warm_start_losses = self._task.warm_start(self.video_model, dataset, self._batching, self._cache_dir)
+
+    def after_last_step(self) -> None:
+        is_held_out = self.eval_dataset is not None and not isinstance(self.eval_dataset, dict)
+        dataset = self.eval_dataset if is_held_out else self.train_dataset
+        if self._uses_own_scores and (
+            chosen := self._task.conclude(partial(self._scores, dataset), self._batching, is_held_out)
+        ):
+            self.processing_class = self.processing_class.replace(**chosen)
+            self._final_scores = self._scores(dataset)
+
+    def _scores(self, dataset: VideoDataset) -> Evaluation:
+        with self.accelerator.autocast():
+            return evaluate_model(
+                self._whole_model() if self.model is self.video_model else self.video_model,
+                self.processing_class,
+                self._ready(dataset, training=False),
+                include_trained=dataset is self.train_dataset,
+                progress=not self.args.disable_tqdm,
+            )
 
     def curves(self) -> list[Curve]:
         """The losses and the validation scores of the run so far."""
@@ -235,15 +258,7 @@ class VideoTrainer(GuardedTrainer):
             return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
         if self.is_in_train:
             self._require_finite(with_outputs=True)
-        ready, is_training_data = self._ready(dataset, training=False), dataset is self.train_dataset
-        with self.accelerator.autocast():
-            result = evaluate_model(
-                self._whole_model() if self.model is self.video_model else self.video_model,
-                self.processing_class,
-                ready,
-                include_trained=is_training_data,
-                progress=not self.args.disable_tqdm,
-            )
+        result, is_training_data = self._scores(dataset), dataset is self.train_dataset
         for error in result["unreadable"]:
             logger.warning(f"Counted as wrong: {error}")
         scores = {name: value for name, value in result.items() if isinstance(value, float)}
@@ -251,7 +266,7 @@ class VideoTrainer(GuardedTrainer):
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
         self.log(metrics)
         if metric_key_prefix == "eval" and not is_training_data:  # kept with the state, so that a resumed run has them
-            self.state.log_history[-1][_INTERVALS] = {name: result.get(f"{name}_interval") for name in scores}
+            self.state.log_history[-1][INTERVALS] = {name: result.get(f"{name}_interval") for name in scores}
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
@@ -262,11 +277,11 @@ class VideoTrainer(GuardedTrainer):
         """
         is_best = super()._determine_best_metric(metrics, trial)
         entry = self.state.log_history[-1] if self.state.log_history else {}
-        if is_best or self.args.metric_for_best_model != "score" or _INTERVALS not in entry:
+        if is_best or self.args.metric_for_best_model != "score" or INTERVALS not in entry:
             return is_best
         scores = validation_scores_in(entry)
         bounds = [
-            scores | {name: interval[side] for name, interval in entry[_INTERVALS].items() if interval}
+            scores | {name: interval[side] for name, interval in entry[INTERVALS].items() if interval}
             for side in (0, 1)
         ]
         if max(map(self._task.merit, bounds)) < self.state.best_metric:
@@ -292,11 +307,12 @@ class VideoTrainer(GuardedTrainer):
         is_best = self.args.load_best_model_at_end and self.state.best_global_step and not self.is_in_train
         step = self.state.best_global_step if is_best else self.state.global_step
         logged: dict = next(
-            (entry for entry in self.state.log_history if entry["step"] == step and _INTERVALS in entry), {}
+            (entry for entry in self.state.log_history if entry["step"] == step and INTERVALS in entry), {}
         )
         measured = validation_scores_in(logged)
-        intervals = {f"{name}_interval": bounds for name, bounds in logged.get(_INTERVALS, {}).items() if bounds}
-        return {name: value for name, value in measured.items() if name != "score"} | intervals
+        intervals = {f"{name}_interval": bounds for name, bounds in logged.get(INTERVALS, {}).items() if bounds}
+        scores = {name: value for name, value in measured.items() if name != "score"} | intervals
+        return {name: self._final_scores.get(name, value) for name, value in scores.items()}
 
     def _card_facts(self) -> dict:
         return {"dataset": self.dataset_name or UNNAMED_DATA, "measured": self.validation_scores()}

@@ -1,13 +1,29 @@
 """Drawing results on frames."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 
 import torch
 from PIL import ImageDraw, ImageFont
-from torch.nn import functional
 from torchvision.transforms.v2 import functional as transforms
 
-_COLOURS = ("#ffd21e", "#00e5ff", "#ff4fd8", "#7cff4f", "#ff7a1a", "#b18cff")
+from ..files.messages import printable
+
+_COLOURS = (
+    "#ffd21e",
+    "#00e5ff",
+    "#ff4fd8",
+    "#7cff4f",
+    "#ff7a1a",
+    "#b18cff",
+    "#ff6b6b",
+    "#5c9dff",
+    "#3ee6b0",
+    "#e0e0e0",
+)
+_WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf", "arial.ttf")
+_LONGEST_TEXT = 200
 
 
 def draw_boxes(frame: torch.Tensor, boxes: Sequence[Sequence[float]]) -> torch.Tensor:
@@ -16,7 +32,7 @@ def draw_boxes(frame: torch.Tensor, boxes: Sequence[Sequence[float]]) -> torch.T
     pen, thickness = ImageDraw.Draw(picture), max(2, min(picture.size) // 200)
     for number, box in enumerate(boxes):
         x, y, w, h = box
-        colour = _COLOURS[number % len(_COLOURS)]
+        colour = colour_of(number)
         pen.rectangle((x, y, x + w, y + h), outline=colour, width=thickness)
         if len(boxes) > 1:
             font = ImageFont.load_default(7 * thickness)
@@ -24,13 +40,39 @@ def draw_boxes(frame: torch.Tensor, boxes: Sequence[Sequence[float]]) -> torch.T
     return transforms.pil_to_tensor(picture)
 
 
-def draw_heat(frames: torch.Tensor, heat: torch.Tensor, least_side: int = 224) -> torch.Tensor:
-    """The frames, dimmed where `heat` (frames, height, width) is low and lit where it is high."""
-    scale = max(1, -(-least_side // min(frames.shape[-2:])))
-    layers = functional.interpolate(
-        torch.cat([frames.float(), heat[:, None]], dim=1), scale_factor=scale, mode="bilinear"
-    )
-    hottest = heat.flatten().topk(heat.numel() // 200 + 1).values[-1]  # a few outliers would dim all the rest
-    strength = (layers[:, 3:] / hottest.clamp(min=1e-12)).clamp(0, 1)
-    glow = torch.cat([torch.ones_like(strength), strength, torch.zeros_like(strength)], dim=1) * 255
-    return torch.lerp(layers[:, :3] * (0.55 + 0.45 * strength), glow, 0.55 * strength).round().to(torch.uint8)
+def colour_of(number: int) -> str:
+    return _COLOURS[number % len(_COLOURS)]
+
+
+def font_for(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own font has only Latin letters, so other text gets one of the system's where there is one."""
+    return _wide_font(size) if not text.isascii() else _own_font(size)
+
+
+@cache
+def _own_font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+@cache
+def _wide_font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    for name in _WIDE_FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, size)
+    return _own_font(size)
+
+
+def fitted(text: str, size: int, width: float) -> str:
+    """On one line, and cut with dots if it is wider than that."""
+    line = " ".join(printable(text[:_LONGEST_TEXT]).split())
+    shown = line
+    while line and font_for(shown, size).getlength(shown) > width:
+        line = line[:-1]
+        shown = f"{line}..."
+    return shown
+
+
+def clock(seconds: float) -> str:
+    """As a player shows it, with tenths."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    return (f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else str(minutes)) + f":{tenths / 10:04.1f}"

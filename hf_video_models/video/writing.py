@@ -8,6 +8,8 @@ from pathlib import Path
 import av
 import torch
 
+from .sound import Sound
+
 _CODECS = {".mp4": "libx264", ".m4v": "libx264", ".mov": "libx264", ".mkv": "libx264", ".webm": "libvpx-vp9"}
 WRITABLE_SUFFIXES = tuple(_CODECS)
 _TICK = Fraction(1, 90_000)
@@ -15,7 +17,10 @@ _BT709 = 1
 
 
 def write_video(
-    path: str | os.PathLike, frames: Iterable[torch.Tensor | tuple[torch.Tensor, float]], fps: float
+    path: str | os.PathLike,
+    frames: Iterable[torch.Tensor | tuple[torch.Tensor, float]],
+    fps: float,
+    sound: Sound | None = None,
 ) -> None:
     """Frames are uint8 (3, height, width), each alone or with its time in seconds."""
     suffix = Path(path).suffix.lower()
@@ -32,6 +37,8 @@ def write_video(
         assert isinstance(stream, av.VideoStream)
         codec = stream.codec_context
         codec.pix_fmt, codec.time_base, codec.colorspace = "yuv420p", _TICK, _BT709
+        if sound is not None:
+            sound.add_to(container, "libopus" if suffix == ".webm" else "aac")
         for number, item in enumerate(frames):
             pixels, seconds = item if isinstance(item, tuple) else (item, number / fps)
             if number == 0:
@@ -40,4 +47,8 @@ def write_video(
             frame = frame.reformat(codec.width, codec.height, "yuv420p", dst_colorspace="ITU709")
             frame.pts, frame.time_base = round(seconds / _TICK), _TICK
             container.mux(stream.encode(frame))
+            if sound is not None:
+                sound.write_until(seconds + 1 / fps)
         container.mux(stream.encode())
+        if sound is not None:
+            sound.finish()

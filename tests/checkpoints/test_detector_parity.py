@@ -5,8 +5,8 @@ import torch
 
 from hf_video_models import convert_checkpoint
 from hf_video_models.models.auto import AutoModelForTemporalActionDetection
+from hf_video_models.models.self_detr.candidates import best_pairs
 from hf_video_models.models.self_detr.segment_matching import match_segments
-from hf_video_models.models.self_detr.video_processing_self_detr import best_pairs
 from tests.support.parity import assert_near, case_inputs, case_names, load_case, write_case
 
 TERMS = {"ce": "class", "segments": "l1", "iou": "iou", "KK": "encoder_feedback", "QQ": "decoder_feedback"}

@@ -142,15 +142,25 @@ def clip_indices(reader: VideoReader, settings: ClipSettings, random: np.random.
 
 def frame_resizer(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor], torch.Tensor]:
     """What brings a frame of `size` to the size from which crops are cut."""
-    convention = settings.rules
-    new_size = convention.resized_size(
-        size if settings.keep_aspect else settings.crop, settings.crop, _margin(settings)
-    )
+    convention, new_size = settings.rules, _resized_size(size, settings)
     for axis in (0, 1):
         piece = -(-size[axis] * settings.crop[axis] * _LONGEST_PICTURE // (6 * new_size[axis]))
         if size[axis] > 6 * piece:
             return _shortened(size, axis, piece, settings)
     return lambda frame: frame if new_size == size else convention.resize(frame, new_size)
+
+
+def _resized_size(size: Size, settings: ClipSettings) -> Size:
+    return settings.rules.resized_size(
+        size if settings.keep_aspect else settings.crop, settings.crop, _margin(settings)
+    )
+
+
+def crop_regions(size: Size, settings: ClipSettings) -> list[tuple[float, float, float, float]]:
+    """Where the crops lie in a frame of `size`: left, top, right and bottom, as fractions."""
+    (height, width), (rows, columns) = _resized_size(size, settings), settings.crop
+    corners = settings.rules.crop_corners((height, width), settings.crop, settings.crops_per_clip)
+    return [(left / width, top / height, (left + columns) / width, (top + rows) / height) for top, left in corners]
 
 
 def _shortened(size: Size, axis: int, piece: int, settings: ClipSettings) -> Callable[[torch.Tensor], torch.Tensor]:

@@ -61,7 +61,6 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     # Patterns of parameter names. A parameter learns at the rate of the first role that the recipe has one for.
     parameter_roles: ClassVar[dict[str, str]] = {}
     has_labels: ClassVar[bool] = True
-    has_attention_statistics: ClassVar[bool] = False
     has_stock_weights: ClassVar[bool] = False
     # For the model card.
     paper: ClassVar[Paper | None] = None
@@ -86,6 +85,10 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     @property
     def architecture_name(self) -> str:
         return self.paper.architecture if self.paper else self.config.model_type
+
+    @property
+    def has_attention_statistics(self) -> bool:
+        return False
 
     @property
     def is_replica(self) -> bool:

@@ -4,6 +4,12 @@ from ..base.backbones import BACKBONES
 from ..base.base_config import ClassifierConfig, VideoConfig, require_choice, require_heads, require_positive
 
 INPUT_NORM_GROUPS = 32
+# What only the paper's transformer has.
+TRANSFORMER_SETTINGS = (
+    *("num_attention_heads", "intermediate_size", "encoder_layers", "decoder_layers", "relative_attention"),
+    *("max_relative_distance", "class_cost", "l1_cost", "iou_cost", "l1_loss_weight", "auxiliary_loss", "guidance"),
+    *("encoder_feedback_weight", "decoder_feedback_weight", "encoder_aggregation", "feedback_direction"),
+)
 
 
 class SelfDetrConfig(VideoConfig):
@@ -13,6 +19,11 @@ class SelfDetrConfig(VideoConfig):
 
     Args:
         backbone_config: the config of a frozen clip encoder of ours, whose width then is `feature_size`.
+        dense_proposals: in place of the paper's transformer, a pyramid of convolutions in which every position
+            proposes a segment. It learns from far fewer actions. `hf-video init` turns it on.
+        dense_stride, dense_levels: how many steps the first level averages, and the number of levels, each half as
+            long as the last. The first training sets both from the actions' lengths, unless they were changed.
+        channel_dropout, feature_noise: what dense proposals' standardised features get in training.
         encoder_feedback_weight, decoder_feedback_weight: 0 turns that feedback off.
         encoder_aggregation: how the encoder's maps become one: their matrix `"product"`, their `"average"`,
             or the `"last"`.
@@ -28,10 +39,15 @@ class SelfDetrConfig(VideoConfig):
     """
 
     model_type = "self_detr"
-    lora_targets = ("query", "value", "classifier")
+    lora_targets = ("query", "value", "linear", "classifier")
 
     backbone_config: ClassifierConfig | None = None
     feature_size: int = 2048
+    dense_proposals: bool = False
+    dense_stride: int = 1
+    dense_levels: int = 6
+    channel_dropout: float = 0.3
+    feature_noise: float = 0.3
     hidden_size: int = 256
     num_attention_heads: int = 8
     intermediate_size: int = 1024
@@ -72,7 +88,8 @@ class SelfDetrConfig(VideoConfig):
 
     def processor_settings(self) -> dict[str, object]:
         backbone = self.backbone_config
-        return {} if backbone is None else {"num_frames": backbone.num_frames, "crop_size": backbone.image_size}
+        clips = {} if backbone is None else {"num_frames": backbone.num_frames, "crop_size": backbone.image_size}
+        return clips | {"dense_windows": self.dense_proposals}
 
     def check(self) -> None:
         super().check()
@@ -83,10 +100,13 @@ class SelfDetrConfig(VideoConfig):
             "encoder_layers",
             "decoder_layers",
             "num_queries",
+            "dense_stride",
+            "dense_levels",
         ):
             require_positive(name, getattr(self, name))
-        require_heads(self.hidden_size, self.num_attention_heads)
-        if self.hidden_size % INPUT_NORM_GROUPS:
+        if not self.dense_proposals:
+            require_heads(self.hidden_size, self.num_attention_heads)
+        if not self.dense_proposals and self.hidden_size % INPUT_NORM_GROUPS:
             raise ValueError(f"hidden_size must be a multiple of {INPUT_NORM_GROUPS}, got {self.hidden_size}.")
         require_choice("encoder_aggregation", self.encoder_aggregation, ("product", "average", "last"))
         require_choice("guidance", self.guidance, ("cross_attention", "identity", "diversity"))

@@ -17,12 +17,14 @@ from ..layers.attention import Attention, Maps, padding_bias
 from ..layers.layers import LearnedEmbedding, ReluMlp
 from ..layers.linear import Linear
 from .configuration_self_detr import INPUT_NORM_GROUPS, SelfDetrConfig
-from .segment_matching import Target
+from .dense_proposals import DenseProposals, Proposals, best_proposals, dense_losses
+from .segment_matching import AMBIGUOUS, Target
 from .self_feedback import attention_diversity, feedback_losses
 from .set_loss import mean_target_count, set_losses
 from .video_processing_self_detr import SelfDetrVideoProcessor
 
 _CLASS_PRIOR = 0.01
+_POSITIONS_PER_ROW = 2
 
 
 @dataclass
@@ -178,7 +180,7 @@ class SelfDetrPreTrainedModel(VideoPreTrainedModel):
     _no_split_modules = ["SelfDetrModel"]
 
     def input_layers(self) -> list[nn.Module]:
-        return [self.base_model.projection]
+        return [(self.base_model.dense or self.base_model).projection]
 
     def carried_classes(self) -> list[type]:
         return [] if self.base_model.backbone is None else [type(self.base_model.backbone)]
@@ -197,8 +199,16 @@ class SelfDetrModel(SelfDetrPreTrainedModel):
 
     def __init__(self, config: SelfDetrConfig) -> None:
         super().__init__(config)
-        width, backbone = config.hidden_size, config.backbone_config
+        backbone = config.backbone_config
         self.backbone = None if backbone is None else BACKBONES[backbone.model_type](backbone)
+        self.dense = DenseProposals(config) if config.dense_proposals else None
+        if self.dense is None:
+            self._add_transformer(config)
+        self.post_init()
+        self.train()
+
+    def _add_transformer(self, config: SelfDetrConfig) -> None:
+        width = config.hidden_size
         self.projection = Linear(config.feature_size, width, init="xavier")
         self.input_norm = nn.GroupNorm(INPUT_NORM_GROUPS, width)
         self.position_scale = ReluMlp(width, width, width)
@@ -210,8 +220,12 @@ class SelfDetrModel(SelfDetrPreTrainedModel):
         self.decoder = nn.ModuleList(SelfDetrDecoderLayer(config, index == 0) for index in range(config.decoder_layers))
         self.decoder_norm = _norm(config)
         self.segment_head = ReluMlp(width, width, width, 2, last_init="zeros")
-        self.post_init()
-        self.train()
+
+    def propose(
+        self, features: torch.Tensor | None, attention_mask: torch.Tensor | None, pixel_values: torch.Tensor | None
+    ) -> Proposals:
+        assert self.dense is not None
+        return self.dense(self._features(features, pixel_values), attention_mask)
 
     def train(self, mode: bool = True) -> Self:
         """The backbone is frozen."""
@@ -232,9 +246,13 @@ class SelfDetrModel(SelfDetrPreTrainedModel):
         """
         Args:
             features: (batch, time, channels).
-            attention_mask: 1 where real. The input norm sees padded steps all the same, as in the author's code.
+            attention_mask: 1 where real. The transformer's input norm sees padding all the same, as in the author's
+                code. Dense proposals do not.
             pixel_values: instead of features, a clip for each step: (batch, time, frames, channels, height, width).
         """
+        if self.dense is not None:
+            found = self.propose(features, attention_mask, pixel_values)
+            return SelfDetrModelOutput(found.states, found.states[None], found.segments[None])
         recorder = Recorder(self.config, output_hidden_states, output_attentions)
         wants_maps, width = recorder.attentions is not None, self.config.hidden_size
         projected = self.projection(self._features(features, pixel_values))
@@ -307,13 +325,16 @@ class SelfDetrForTemporalActionDetection(SelfDetrPreTrainedModel):
 
     task = "temporal-action-detection"
     limits = "It finds only its own labels, and only in features of the extractor that it was trained with."
-    has_attention_statistics = True
 
     def __init__(self, config: SelfDetrConfig) -> None:
         super().__init__(config)
         self.self_detr = SelfDetrModel(config)
         self.classifier = Linear(config.hidden_size, config.num_labels, prior=_CLASS_PRIOR)
         self.post_init()
+
+    @property
+    def has_attention_statistics(self) -> bool:
+        return not self.config.dense_proposals
 
     def encoder_module(self) -> VideoPreTrainedModel | None:
         return self.self_detr.backbone
@@ -342,14 +363,17 @@ class SelfDetrForTemporalActionDetection(SelfDetrPreTrainedModel):
         """
         Args:
             labels: for each sample, `class_labels` (targets,) and `segments` (targets, 2) like `pred_segments`.
-                Or one tensor (batch, targets, 3) of class, centre and width, padded with a negative class.
+                Or one tensor (batch, targets, 3) of class, centre and width, padded with a class below -1.
+                A target of class -1 is an ambiguous span.
         """
         if isinstance(labels, torch.Tensor):
-            real = (rows[rows[:, 0] >= 0] for rows in labels)
+            real = (rows[(rows[:, 0] >= 0) | ((rows[:, 0] == AMBIGUOUS) & (rows[:, 2] > 0))] for rows in labels)
             labels = [{"class_labels": rows[:, 0], "segments": rows[:, 1:]} for rows in real]
         elif labels is not None and self.is_replica:
             raise ValueError("DataParallel cuts a list of labels apart. Pass them as one tensor (batch, targets, 3).")
         config = self.config
+        if config.dense_proposals:
+            return self._from_proposals(self.self_detr.propose(features, attention_mask, pixel_values), labels)
         shows_maps = config.output_attentions if output_attentions is None else output_attentions
         has_feedback = labels is not None and bool(config.encoder_feedback_weight or config.decoder_feedback_weight)
         decoded = self.self_detr(
@@ -369,16 +393,24 @@ class SelfDetrForTemporalActionDetection(SelfDetrPreTrainedModel):
             loss, logits[-1], segments[-1], losses, decoded.hidden_states, **maps if shows_maps else {}
         )
 
+    def _from_proposals(self, proposals: Proposals, labels: list[Target] | None) -> DetectorOutput:
+        logits, loss, losses = self.classifier(proposals.states), None, None
+        if labels is not None:
+            targets = _on_device(labels, logits.device)
+            count = mean_target_count(targets, logits.device, self.training)
+            losses = dense_losses(logits.float(), proposals, targets, count, self.config)
+            loss = sum(self._weight(name) * value for name, value in losses.items())
+        # A long sequence holds more actions than a window, so it gets more rows.
+        rows = max(self.config.num_queries, logits.shape[1] // _POSITIONS_PER_ROW)
+        return DetectorOutput(loss, *best_proposals(logits, proposals, rows), losses)
+
     def _set_losses(
         self, logits: torch.Tensor, segments: torch.Tensor, labels: list[Target]
     ) -> dict[str, torch.Tensor]:
         """Earlier layers' terms end in their layer's number."""
         targets = [
-            {
-                "class_labels": target["class_labels"].long().to(logits.device),
-                "segments": target["segments"].to(logits).view(-1, 2),
-            }
-            for target in labels
+            {name: values[target["class_labels"] >= 0] for name, values in target.items()}
+            for target in _on_device(labels, logits.device)
         ]
         count, last = mean_target_count(targets, logits.device, self.training), len(logits) - 1
         return {
@@ -390,3 +422,13 @@ class SelfDetrForTemporalActionDetection(SelfDetrPreTrainedModel):
     def _weight(self, name: str) -> float:
         term = name.partition(".")[0]
         return getattr(self.config, f"{term}_weight" if term.endswith("feedback") else f"{term}_loss_weight")
+
+
+def _on_device(labels: list[Target], device: torch.device) -> list[Target]:
+    return [
+        {
+            "class_labels": target["class_labels"].long().to(device),
+            "segments": target["segments"].to(device, torch.float32).reshape(-1, 2),
+        }
+        for target in labels
+    ]

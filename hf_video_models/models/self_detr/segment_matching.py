@@ -10,6 +10,8 @@ Target = dict[str, torch.Tensor]
 Match = tuple[torch.Tensor, torch.Tensor]
 
 FOCAL_GAMMA = 2
+# The class of a span in which a detection is neither right nor wrong.
+AMBIGUOUS = -1
 
 
 def segment_iou(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:

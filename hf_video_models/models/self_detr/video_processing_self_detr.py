@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from transformers import BatchFeature
 
+from ...files.messages import logger
 from ...video.reader import Video, opened
+from ...video.video_collections import VIDEO_SUFFIXES
 from ..base.base_processor import VideoProcessor, as_batch
 from ..base.clip_encoder import ClipEncoder, ModelEncoder
 from ..base.clip_windows import file_windows
@@ -17,11 +19,11 @@ from ..base.feature_extraction import extract_features
 from ..base.feature_files import Features, as_features, is_features
 from ..base.pretrained import VideoPreTrainedModel
 from ..base.results import Progress, Segment
+from .candidates import candidates
 from .detector_settings import DetectorSettings
 from .feature_windows import FeatureTrack
-from .window_merging import END, SCORE, START, stitch, suppress
+from .window_merging import END, SCORE, START, suppress
 
-_WINDOWS_AT_ONCE = 16
 _VIDEO_LABELS_USED = 2
 
 
@@ -112,7 +114,27 @@ class SelfDetrVideoProcessor(VideoProcessor[DetectorSettings]):
             batch_size: how many clips the backbone, and how many windows the detector, takes at once.
         """
         features = self.features(model, video, progress, batch_size, **settings)
-        return self.detect_in(model, features, self.settings(**settings), video_labels, batch_size)
+        return self.detect_or_explain(model, features, self.settings(**settings), video_labels, batch_size)
+
+    def detect_or_explain(
+        self,
+        model: VideoPreTrainedModel,
+        features: Features,
+        settings: DetectorSettings,
+        video_labels: Mapping[str, float] | None = None,
+        batch_size: int | None = None,
+    ) -> list[Segment]:
+        """Where nothing passes the threshold, a warning says what came closest."""
+        found = self.detect_in(model, features, settings, video_labels, batch_size)
+        if not found and (
+            weak := self.detect_in(model, features, replace(settings, threshold=0), video_labels, batch_size)
+        ):
+            best = max(weak, key=lambda segment: segment["score"])
+            logger.warning(
+                f"Nothing in {features.name} reaches the threshold of {settings.threshold:g}. The best score is "
+                f"{best['score']:.3f}, for {best['label']} from {best['start']:.1f} to {best['end']:.1f} s."
+            )
+        return found
 
     @torch.no_grad()
     def detect_in(
@@ -124,25 +146,14 @@ class SelfDetrVideoProcessor(VideoProcessor[DetectorSettings]):
         batch_size: int | None = None,
     ) -> list[Segment]:
         track = FeatureTrack(features, settings)
-        starts = track.window_starts(settings.window_overlap)
-        windows = []
-        for first, stop in pairwise([*range(0, len(starts), batch_size or _WINDOWS_AT_ONCE), len(starts)]):
-            output = model(
-                torch.stack([track.window(start) for start in starts[first:stop]]).to(model.device), return_dict=True
-            )
-            scores = output.logits.float().sigmoid()
-            if video_labels:
-                scores = scores.amax(-1, keepdim=True)
-            for start, window_scores, segments in zip(starts[first:stop], scores, output.pred_segments, strict=True):
-                table = best_pairs(window_scores, segments, settings.top_k)
-                table[:, :2] = (table[:, :2].clip(0, 1) * track.window_steps + start).clip(max=len(track))
-                windows.append(table[table[:, END] > table[:, START]])
-        table = stitch(windows, starts, track.window_steps)
+        table = candidates(model, track, settings, batch_size, any_label=bool(video_labels))
         table[:, :2] = track.to_seconds(table[:, :2]).clip(settings.start_seconds or 0, settings.end_seconds or np.inf)
         is_candidate = (table[:, END] > table[:, START]) & (
-            table[:, SCORE] >= (0 if video_labels else settings.threshold)
+            table[:, SCORE] >= (0 if video_labels or settings.voting else settings.threshold)
         )
-        table = suppress(table[is_candidate], settings.nms_threshold, soft=settings.nms == "soft")
+        table = suppress(
+            table[is_candidate], settings.nms_threshold, soft=settings.nms == "soft", voting=settings.voting
+        )
 
         found = [(start, end, model.config.id2label[int(label)], score) for start, end, label, score in table.tolist()]
         if video_labels:
@@ -157,22 +168,10 @@ class SelfDetrVideoProcessor(VideoProcessor[DetectorSettings]):
         ]
 
 
-def best_pairs(scores: torch.Tensor, segments: torch.Tensor, count: int) -> np.ndarray:
-    """One window's best (query, label) pairs, as a table whose bounds are fractions of the window."""
-    best, pairs = scores.flatten().topk(min(count, scores.numel()))
-    centres, widths = segments[pairs // scores.shape[1]].float().unbind(-1)
-    return (
-        torch.stack([centres - widths / 2, centres + widths / 2, pairs % scores.shape[1], best], dim=1)
-        .cpu()
-        .double()
-        .numpy()
-    )
-
-
 def timed(features: Features, settings: DetectorSettings, facts: Mapping | None = None) -> Features:
     """Give times to features that have none. `facts` are what annotations say of the video."""
     facts, count = facts or {}, len(features.values)
-    duration = features.duration_seconds or facts.get("duration")
+    duration = features.duration_seconds or facts.get("duration") or settings.duration_seconds
     timestamps = features.timestamps
     if timestamps is None:
         if facts.get("step_seconds"):
@@ -180,12 +179,22 @@ def timed(features: Features, settings: DetectorSettings, facts: Mapping | None 
         elif settings.feature_stride:
             fps = facts.get("fps") or settings.feature_fps
             step, first = settings.feature_stride / fps, settings.feature_offset / fps
-        elif step := duration / count if duration else settings.step_seconds:
-            first = step / 2
         else:
-            raise ValueError(
-                f"{features.name} has no timestamps. Give step_seconds, the time from one feature to the next."
-            )
+            step = duration / count if duration else settings.step_seconds or _duration_of_video(features) / count
+            first = step / 2
         timestamps = first + step * torch.arange(count, dtype=torch.float64)
     half_step = (timestamps[-1] - timestamps[-2]) / 2 if count > 1 else timestamps[0]
     return replace(features, timestamps=timestamps, duration_seconds=duration or float(timestamps[-1] + half_step))
+
+
+def _duration_of_video(features: Features) -> float:
+    """Of the video that lies beside a feature file and has its name."""
+    for suffix in sorted(VIDEO_SUFFIXES):
+        for video in (Path(features.name).with_suffix(ending) for ending in (suffix, suffix.upper())):
+            if video.is_file():
+                with opened(video) as reader:
+                    return reader.duration_seconds
+    raise ValueError(
+        f"{features.name} has no timestamps. Put its video beside it under the same name, or give duration_seconds, "
+        "the video's length, or step_seconds, the time from one feature to the next."
+    )

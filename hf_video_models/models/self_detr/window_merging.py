@@ -11,6 +11,7 @@ START, END, LABEL, SCORE = range(4)
 _EDGE_SHARE = 0.04  # of a window: a detection that ends this near the edge may go on beyond it
 _LEAST_AGREEMENT = 0.5
 _SOFT_NMS_SIGMA = 0.5
+_LEAST_VOTER_IOU = 0.5
 
 
 def stitch(windows: list[np.ndarray], starts: range, length: int) -> np.ndarray:
@@ -45,7 +46,7 @@ def _joined(left: np.ndarray, right: np.ndarray, left_is_cut: bool, right_is_cut
     return np.array([start, end, left[LABEL], np.average([left[SCORE], right[SCORE]], weights=lengths)])
 
 
-def suppress(table: np.ndarray, iou_threshold: float, *, soft: bool) -> np.ndarray:
+def suppress(table: np.ndarray, iou_threshold: float, *, soft: bool, voting: bool = False) -> np.ndarray:
     """Non-maximum suppression within each label. Only neighbours in time are compared, so it scales to long videos."""
     kept = []
     for label in np.unique(table[:, LABEL]):
@@ -66,6 +67,9 @@ def suppress(table: np.ndarray, iou_threshold: float, *, soft: bool) -> np.ndarr
             kept.append(rows[index].copy())
             near = slice(reach.searchsorted(rows[index, START]), rows[:, START].searchsorted(rows[index, END]))
             overlaps = iou(rows[near, :2], rows[index, :2])
+            if voting:
+                votes = rows[near, SCORE] ** 2 * (overlaps >= _LEAST_VOTER_IOU) + 1e-30 * (overlaps == 1)
+                kept[-1][:2] = np.average(rows[near, :2], axis=0, weights=votes)
             if soft:
                 rows[near, SCORE] *= np.where(overlaps > iou_threshold, np.exp(-(overlaps**2) / _SOFT_NMS_SIGMA), 1)
             else:
