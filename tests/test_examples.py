@@ -7,6 +7,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from accelerate.commands.config.config_args import load_config_from_file
@@ -15,9 +16,9 @@ from transformers import TimesformerConfig, TimesformerForVideoClassification
 from examples import (
     attention_ablation,
     detect_actions,
+    detector_ablation,
     motion_demo,
     plain_trainer,
-    self_feedback_study,
     train_small_tracker,
 )
 from examples.sprite_scenes import SpriteScenes, sample_pictures
@@ -26,6 +27,7 @@ from tests.support.checkpoints import official_swin
 from tests.support.image_models import save_image_model
 from tests.support.shared import ROOT
 from tests.support.tiny import data_for
+from tests.training.test_small_detectors import recording
 
 
 def test_motion_demo(capsys):
@@ -59,22 +61,28 @@ def test_small_tracker():
     assert misses[1] < 0.9 * misses[0]
 
 
-def test_detect_actions(clips, capsys):
-    save_image_model("swin", "image")
-    detect_actions.main(
-        [str(clips), "out", "--background", "blue", "--image-model", "image", "--videos", "1", "--epochs", "1"]
-    )
-    assert "mAP at IoU 0.5" in capsys.readouterr().out
+def test_detect_actions(clips, stock, capsys):
+    detect_actions.main([str(clips), "out", "--background", "blue", "--encoder", stock("dinov2")[0], "--videos", "2"])
+    assert float(re.findall(r"mAP at IoU 0.3 +([\d.]+)", capsys.readouterr().out)[-1]) > 0.7
+    assert Path("out/report.html").exists()
 
 
-def test_self_feedback_study(capsys):
-    video = {"duration": 40, "annotations": [{"segment": [5, 9], "label": "run"}]}
-    Path("a.json").write_text(
-        json.dumps({"database": {subset: video | {"subset": subset} for subset in ("training", "validation")}})
-    )
-    self_feedback_study.main(["a.json", "maps.png", "--steps", "1", "--seeds", "1"])
-    assert "| on | " in capsys.readouterr().out
-    assert Path("maps.png").exists()
+def test_detector_ablation(capsys):
+    database = {}
+    for seed, subset in enumerate(("training", "validation", "test")):
+        features, actions = recording(seed, 60, signal=4)
+        np.save(f"{subset}.npy", features)
+        annotations = [{"segment": [start, end], "label": label} for start, end, label in actions]
+        database[subset] = {"subset": subset, "duration": 60, "annotations": annotations}
+    Path("a.json").write_text(json.dumps({"database": database}))
+
+    def means(*options):
+        detector_ablation.main(["a.json", "--feature-size", "8", "--seeds", "0", *options])
+        return [float(row.split("|")[3]) for row in capsys.readouterr().out.splitlines()[2:]]
+
+    untrained, (default,) = means("--steps", "1"), means("--steps", "150", "--only", "the default")
+    assert len(untrained) == 4
+    assert max(untrained) < 0.5 < 0.8 < default
 
 
 @pytest.mark.parametrize(

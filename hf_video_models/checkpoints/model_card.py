@@ -106,7 +106,7 @@ def _measured(scores: dict[str, float], measured: Settings) -> str:
         interval = measured.get(f"{name}_interval")
         rows[name] = f"{value:.4g}" + (f", from {interval[0]:.2g} to {interval[1]:.2g}" if interval else "")
     return (
-        f"On {measured.get('videos', 'the')} validation videos, which also chose the best epoch. "
+        f"On {measured.get('videos', 'the')} validation videos, which also guided the training. "
         f"The ranges are 95% confidence intervals.\n\n{_table('score', rows)}"
     )
 

@@ -13,7 +13,7 @@ class DetectorRecipe(Recipe):
     time_stretch: float = 1.4
     splicing: float = 0.5
     # The largest share of another moment's features that is blended into a window's.
-    blending: float = 0.0
+    blending: float = 0.5
     # By default this follows the data.
     steps_per_epoch: int | None = None
     # The settings of the processor that the user chose, which the data then does not decide.

@@ -11,7 +11,8 @@ from ..models.base.classification import VideoClassifier
 # From the head's outputs (samples, outputs) and the samples' labels.
 HeadLoss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
-_PENALTIES = (1e-2, 1e-3, 1e-4, 1e-5)
+# Over the number of videos. A weaker one lowers the held-out loss further, but costs accuracy.
+_PENALTIES = (1.5, 0.15, 0.015)
 # How much the blocks after the first count, and by how much they must lower the loss to count at all.
 _BLOCK_WEIGHTS = (0.0, 0.5, 2.0)
 _LEAST_GAIN = 1.05
@@ -69,8 +70,9 @@ def _solve(samples: Samples, blocks: Sequence[int], num_outputs: int, loss: Head
         return total * (_LEAST_GAIN if choice[0] else 1)
 
     folds = _folds(samples, num_outputs)
-    choices = list(product(_BLOCK_WEIGHTS if len(blocks) > 1 else [0.0], _PENALTIES))
-    block_weight, penalty = min(choices, key=held_out_loss) if folds else (_BLOCK_WEIGHTS[1], _PENALTIES[1])
+    penalties = [penalty / len(samples.videos.unique()) for penalty in _PENALTIES]
+    choices = list(product(_BLOCK_WEIGHTS if len(blocks) > 1 else [0.0], penalties))
+    block_weight, penalty = min(choices, key=held_out_loss) if folds else (_BLOCK_WEIGHTS[1], penalties[-1])
     fitted = _minimise(centred * scales(block_weight), samples.labels, num_outputs, loss, penalty)
     weight = fitted.weight * scales(block_weight)
     return Solution(weight, fitted.bias - weight @ centre, fitted.losses)

@@ -63,7 +63,7 @@ class _Overlay:
         self._bar = self._size[1] + self._unit // 2, self._size[1] + 3 * self._unit // 2
         pen = ImageDraw.Draw(self._canvas)
         pen.rectangle((self._x(span[0]), self._bar[0], self._x(span[1]), self._bar[1]), "#484848")
-        for segment in reversed(self._segments):
+        for segment in (one for one in reversed(self._segments) if one["start"] < span[1] and span[0] < one["end"]):
             pen.rectangle(
                 (self._x(segment["start"]), self._bar[0], self._x(segment["end"]), self._bar[1]),
                 self._colours[segment["label"]],

@@ -16,7 +16,7 @@ from ..models.layers.overlap import iou
 from ..video.drawing import clock, colour_of, draw_boxes
 from ..video.reader import opened
 from ..video.video_error import VideoError
-from .pages import Bar, card, cards, image, images_at, key, spread_times, text, time_chart, write_page
+from .pages import Bar, card, cards, common_folder, image, images_at, key, spread_times, text, time_chart, write_page
 from .plots import confusion_counts
 from .segment_page import described
 
@@ -50,10 +50,15 @@ def write_evaluation(scores: Evaluation, path: str | os.PathLike) -> None:
         raise ValueError(
             "Pass the scores as evaluate_model or score_model gave them. A copy lacks the videos' results."
         )
-    pairs = [(record, row) for record, row in zip(scores.records, scores.rows, strict=True) if "error" not in record]
+    folder = common_folder(record["video"] for record in scores.records)
+    pairs = [
+        (record | {"name": record["video"].removeprefix(folder)}, row)
+        for record, row in zip(scores.records, scores.rows, strict=True)
+        if "error" not in record
+    ]
     sections = {"scores": _clips, "detections": _detections, "boxes": _tracks}
     mistakes = chain.from_iterable(section(scores, pairs) for name, section in sections.items() if name in pairs[0][0])
-    unreadable = [f"<p>Counted as wrong: {text(error)}</p>" for error in scores["unreadable"]]
+    unreadable = [f"<p>Counted as wrong: {text(error.replace(folder, ''))}</p>" for error in scores["unreadable"]]
     write_page("Evaluation", chain([_score_table(scores)], unreadable, mistakes), path)
 
 
@@ -87,7 +92,7 @@ def _clips(scores: Evaluation, pairs: list[tuple[Record, Row]]) -> Iterator[str]
     yield f"<h2>The worst clips</h2><p>{len(wrong)} of {len(pairs)} answers are wrong.</p>"
     yield cards(
         (
-            card(_pictures(row), f"{caption}<br><small>{text(record['video'])}</small>")
+            card(_pictures(row), f"{caption}<br><small>{text(record['name'])}</small>")
             for _, caption, record, row in wrong[:_MOST_CLIPS]
         ),
         wide=True,
@@ -137,7 +142,7 @@ def _detections(scores: Evaluation, pairs: list[tuple[Record, Row]]) -> Iterator
         counts = (
             f"Found: {len(outcome.found)}. Missed: {len(outcome.missed)}. False alarms: {len(outcome.false_alarms)}."
         )
-        yield f"<h2>{text(record['video'])}</h2><p>{counts}</p>"
+        yield f"<h2>{text(record['name'])}</h2><p>{counts}</p>"
         yield time_chart(_lanes(outcome, record), record["span"], _pictures(row, spread_times(*record["span"])))
         mistakes = [
             (start, end, f"{key(_MISSED, f'missed {label}')}<br><small>{clock(start)} to {clock(end)}</small>")
@@ -183,7 +188,7 @@ def _tracks(scores: Evaluation, pairs: list[tuple[Record, Row]]) -> Iterator[str
         first = int(row["last_frame"]) - len(overlaps)
         verdict = ", ".join(f"{first + start} to {first + stop - 1}" for start, stop in losses)
         verdict = f"It lost the target in frames {verdict}." if losses else "It never lost the target."
-        yield f"<h2>{text(record['video'])}</h2><p>Success {scores['per_sequence'][record['video']]:.3f}. {verdict}</p>"
+        yield f"<h2>{text(record['name'])}</h2><p>Success {scores['per_sequence'][record['video']]:.3f}. {verdict}</p>"
         shaded = "".join(
             f'<rect x="{start}" width="{stop - start}" height="1" fill="{_MISSED}30"/>' for start, stop in losses
         )

@@ -17,7 +17,7 @@ PANEL_SIDE = 400
 # From little heat to much. The footage under them is grey, so they show on any.
 _RAMP = np.array([ImageColor.getrgb(colour) for colour in ("#2c3fd1", "#9b2fbf", "#f0442e", "#ffa600", "#fff95b")])
 _MOST_OPAQUE = 0.8
-_DARK, _TEXT_SIZE, _LINE, _MARGIN = "#181818", 18, 32, 10
+_DARK, _TEXT_SIZE, _LINE, _MARGIN, _GAP = "#303030", 18, 32, 10, 4
 
 
 def panel_size(height: int, width: int) -> list[int]:
@@ -48,7 +48,7 @@ def _tinted(grey: torch.Tensor, strength: torch.Tensor) -> torch.Tensor:
 
 def sheet(rows: Sequence[Sequence[tuple[torch.Tensor, float | None]]], title: str) -> Image.Image:
     """Rows of pictures, each with its time or none, under the title and above the legend."""
-    height, width = rows[0][0][0].shape[-2:]
+    height, width = (side + _GAP for side in rows[0][0][0].shape[-2:])
     whole_width = max(width * len(rows[0]), PANEL_SIDE)
     canvas = Image.new("RGB", (whole_width, height * len(rows) + 2 * _LINE), _DARK)
     pen, indent = ImageDraw.Draw(canvas), (whole_width - width * len(rows[0])) // 2
@@ -61,7 +61,7 @@ def sheet(rows: Sequence[Sequence[tuple[torch.Tensor, float | None]]], title: st
     for row, panels in enumerate(rows):
         for column, (picture, seconds) in enumerate(panels):
             left, top = indent + column * width, _LINE + row * height
-            canvas.paste(transforms.to_pil_image(picture), (left, top))
+            canvas.paste(transforms.to_pil_image(picture), (left + _GAP // 2, top + _GAP // 2))
             if seconds is not None:
                 write(left + _MARGIN, top + _LINE / 2, clock(seconds))
     middle = canvas.height - _LINE // 2

@@ -5,6 +5,8 @@ import html
 import io
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +35,7 @@ small, .ticks { color: #595959 }
 .film img { width: 100%; max-height: 140px; object-fit: cover; display: block }
 .cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); gap: 14px }
 .cards.wide { grid-template-columns: repeat(auto-fill, minmax(min(480px, 100%), 1fr)) }
-figure { margin: 0 } figure:target { outline: 3px solid #1f66b5; outline-offset: 3px }
+figcaption { margin-top: 3px } figure { margin: 0 } figure:target { outline: 3px solid #1f66b5; outline-offset: 3px }
 b.key { display: inline-block; width: .8em; height: .8em; margin-right: .35em; box-shadow: inset 0 0 0 1px #0006 }
 .scroll { overflow-x: auto } table { border-collapse: collapse } td, th { padding: 3px 10px; text-align: left }
 .matrix td { text-align: center; border: 1px solid #e4e4e4 } .matrix tbody th { text-align: right }
@@ -54,6 +56,14 @@ class Bar(NamedTuple):
 def text(value: object) -> str:
     """Users' text as text."""
     return html.escape(printable(str(value)))
+
+
+def common_folder(names: Iterable[str]) -> str:
+    """With its separator. A page is for passing on, so it leaves out where on this machine the videos lie."""
+    folders = [Path(name).parent for name in names if Path(name).is_absolute()]
+    with suppress(ValueError):  # there are none, or they are on several drives
+        return os.path.join(os.path.commonpath(folders), "")  # noqa: PTH118
+    return ""
 
 
 def write_page(title: str, body: Iterable[str], path: str | os.PathLike) -> None:

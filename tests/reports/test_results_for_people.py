@@ -153,6 +153,7 @@ def test_a_classifiers_report_shows_its_worst_clips(clips):
     assert "2 of 8 answers are wrong" in page.text
     assert page.text.count("It is red, and the model said blue") == len(page.all("figure")) == 2
     assert len(page.all("img")) == 8
+    assert str(clips) not in page.text
     assert "blueredblue2red24" in page.text  # the matrix, row by row
 
 
@@ -185,4 +186,4 @@ def test_an_explanation_shows_whole_frames_with_their_times(tiny, video):
     assert [round(seconds * 25) for seconds in found.times] == numbers_of(found.pictures)
     assert found.times[0] > 1
     found.save("why.png")
-    assert Image.open("why.png").size == (1600, 664)
+    assert Image.open("why.png").size == (1616, 672)

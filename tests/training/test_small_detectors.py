@@ -35,7 +35,7 @@ def write_data(folder, recordings):
         np.save(f"{folder}/{number}.npy", features)
         rows += [f"{number}.npy,{start},{end},{label}" for start, end, label in actions]
     Path(folder, "actions.csv").write_text("\n".join(rows))
-    hf_video("init", "self_detr", f"{folder}-start", feature_size=8, hidden_size=32, step_seconds=STEP)
+    hf_video("init", "self_detr", f"{folder}-start", feature_size=8, hidden_size=32, dense_members=1, step_seconds=STEP)
     return f"{folder}-start", f"{folder}/actions.csv"
 
 
@@ -74,7 +74,7 @@ def test_a_run_that_learned_nothing_fails():
 def test_one_command_makes_a_detector_of_any_encoder(stock):
     data = write_untrimmed(Path("data"))
     result = hf_video(
-        "train", stock("dinov2")[0], data, "model", "--task", "detection", "--json", hidden_size=32
+        "train", stock("dinov2")[0], data, "model", "--task", "detection", "--json", hidden_size=32, dense_members=1
     ).json()
     model, processor = load_model("model")
     assert (model.config.dense_proposals, model.config.backbone_config.model_type) == (True, "hub_encoder")

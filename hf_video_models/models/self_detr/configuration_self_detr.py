@@ -23,6 +23,7 @@ class SelfDetrConfig(VideoConfig):
             proposes a segment. It learns from far fewer actions. `hf-video init` turns it on.
         dense_stride, dense_levels: how many steps the first level averages, and the number of levels, each half as
             long as the last. The first training sets both from the actions' lengths, unless they were changed.
+        dense_members: how many pyramids are averaged.
         channel_dropout, feature_noise: what dense proposals' standardised features get in training.
         encoder_feedback_weight, decoder_feedback_weight: 0 turns that feedback off.
         encoder_aggregation: how the encoder's maps become one: their matrix `"product"`, their `"average"`,
@@ -46,6 +47,7 @@ class SelfDetrConfig(VideoConfig):
     dense_proposals: bool = False
     dense_stride: int = 1
     dense_levels: int = 6
+    dense_members: int = 3
     channel_dropout: float = 0.3
     feature_noise: float = 0.3
     hidden_size: int = 256
@@ -102,6 +104,7 @@ class SelfDetrConfig(VideoConfig):
             "num_queries",
             "dense_stride",
             "dense_levels",
+            "dense_members",
         ):
             require_positive(name, getattr(self, name))
         if not self.dense_proposals:

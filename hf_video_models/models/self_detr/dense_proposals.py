@@ -71,33 +71,58 @@ class TimeConvolution(nn.Module):
 
 
 class DenseProposals(nn.Module):
+    """Several pyramids that learn apart and answer together. With few actions, each errs in its own way."""
+
     def __init__(self, config: SelfDetrConfig) -> None:
         super().__init__()
         self.config = config
         self.standardiser = Standardiser(config.feature_size)
+        self.pyramids = nn.ModuleList(Pyramid(config) for _ in range(config.dense_members))
+
+    def forward(self, features: torch.Tensor, mask: torch.Tensor | None) -> Proposals:
+        is_real = torch.ones_like(features[..., 0], dtype=torch.bool) if mask is None else mask.bool()
+        lengths = is_real.sum(1, keepdim=True).clamp(min=1)
+        pooled = _mean_pooled(self.standardiser(features), is_real, self.config.dense_stride)
+        members = [pyramid(*pooled, lengths) for pyramid in self.pyramids]
+        if self.training:
+            return _joined(members)
+        # The classifier is linear, so the mean of the states gives the mean of the logits.
+        means = {name: torch.stack([getattr(one, name) for one in members]).mean(0) for name in ("states", "segments")}
+        return members[0]._replace(**means)
+
+
+def _joined(parts: list[Proposals]) -> Proposals:
+    return Proposals(*(torch.cat(part, dim=1) for part in zip(*parts, strict=True)))
+
+
+class Pyramid(nn.Module):
+    def __init__(self, config: SelfDetrConfig) -> None:
+        super().__init__()
+        self.config = config
         self.projection = Linear(config.feature_size, config.hidden_size, init="xavier")
         self.norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
         self.levels = nn.ModuleList(TimeConvolution(config) for _ in range(config.dense_levels))
         self.class_layer, self.edge_layer = TimeConvolution(config), TimeConvolution(config)
         self.edges = Linear(config.hidden_size, 2, init="zeros")
 
-    def forward(self, features: torch.Tensor, mask: torch.Tensor | None) -> Proposals:
-        is_real = torch.ones_like(features[..., 0], dtype=torch.bool) if mask is None else mask.bool()
-        lengths, stride = is_real.sum(1, keepdim=True).clamp(min=1), self.config.dense_stride
-        features, is_real = _mean_pooled(self.standardiser(features), is_real, stride)
-        tokens, parts = self.norm(self.projection(self._perturbed(features))), []
+    def forward(self, features: torch.Tensor, is_real: torch.Tensor, lengths: torch.Tensor) -> Proposals:
+        """`lengths` (batch, 1) counts the real steps before any pooling."""
+        tokens, levels = self.norm(self.projection(self._perturbed(features))), []
         for number, level in enumerate(self.levels):
             if number:
-                (tokens, is_real), stride = _max_pooled(tokens, is_real), 2 * stride
+                tokens, is_real = _max_pooled(tokens, is_real)
             tokens = tokens + functional.dropout(level(tokens, is_real), self.config.dropout, self.training)
-            # The offset makes the first guess a typical action of this level.
-            before, after = functional.softplus(self.edges(self.edge_layer(tokens, is_real)).float() + 2).unbind(-1)
-            centres = torch.arange(tokens.shape[1], device=tokens.device) + 0.5
-            unit = (stride / lengths).expand_as(before)
-            segments = torch.stack([centres + (after - before) / 2, before + after], dim=-1) * unit[..., None]
-            numbers = torch.full_like(centres, number)[None]
-            parts.append((self.class_layer(tokens, is_real), segments, centres * unit, unit, is_real, numbers))
-        return Proposals(*(torch.cat(part, dim=1) for part in zip(*parts, strict=True)))
+            levels.append(self._proposals(tokens, is_real, number, lengths))
+        return _joined(levels)
+
+    def _proposals(self, tokens: torch.Tensor, is_real: torch.Tensor, level: int, lengths: torch.Tensor) -> Proposals:
+        # The offset makes the first guess a typical action of this level.
+        before, after = functional.softplus(self.edges(self.edge_layer(tokens, is_real)).float() + 2).unbind(-1)
+        centres = torch.arange(tokens.shape[1], device=tokens.device) + 0.5
+        stride = (self.config.dense_stride * 2**level / lengths).expand_as(before)
+        segments = torch.stack([centres + (after - before) / 2, before + after], dim=-1) * stride[..., None]
+        levels = torch.full_like(centres, level)[None]
+        return Proposals(self.class_layer(tokens, is_real), segments, centres * stride, stride, is_real, levels)
 
     def _perturbed(self, features: torch.Tensor) -> torch.Tensor:
         """Whole channels are dropped, since the next step would otherwise fill in for a dropped value."""
@@ -150,7 +175,8 @@ def dense_losses(
         truths.append(segments[actions])
     class_loss = sigmoid_focal_loss(logits, wanted, config.focal_alpha, FOCAL_GAMMA)[counts].sum()
     iou_loss = (1 - segment_iou(torch.cat(found), torch.cat(truths))).sum()
-    positives = num_targets * 2 * _CENTRE_RADIUS  # about this many positions are taught each action
+    copies = (proposals.levels[0].diff() < 0).sum() + 1  # in training, each member's positions are there
+    positives = num_targets * copies * 2 * _CENTRE_RADIUS  # about this many positions are taught each action
     return {"class": class_loss / positives, "iou": iou_loss / positives}
 
 

@@ -180,7 +180,8 @@ class SelfDetrPreTrainedModel(VideoPreTrainedModel):
     _no_split_modules = ["SelfDetrModel"]
 
     def input_layers(self) -> list[nn.Module]:
-        return [(self.base_model.dense or self.base_model).projection]
+        dense = self.base_model.dense
+        return [part.projection for part in ([self.base_model] if dense is None else dense.pyramids)]
 
     def carried_classes(self) -> list[type]:
         return [] if self.base_model.backbone is None else [type(self.base_model.backbone)]
