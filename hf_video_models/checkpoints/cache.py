@@ -84,7 +84,7 @@ def _converted(source: str, name: str) -> str:
                 if not (folder / CONFIG_NAME).exists():
                     if source != DEFAULT_CLASSIFIER:
                         raise
-                    advice = f"Or use a model from the Hub that knows the same labels: --model {DEFAULT_TEXT_MODEL}"
-                    raise DownloadError(f"{error}\n{advice}") from error
+                    advice = f"The default model is not available, but --model {DEFAULT_TEXT_MODEL} knows its labels."
+                    raise DownloadError(f"{advice} {error}") from error
                 logger.warning(f"Using the copy of {name} that an earlier release converted. {error}")
     return str(folder)

@@ -43,6 +43,8 @@ class ClassifierRecipe(Recipe):
             require_choice("class_weights", self.class_weights, ("balanced",))
         if self.freeze_backbone and self.lora_rank:
             raise ValueError("Choose freeze_backbone or lora_rank, not both.")
+        if self.arguments.get("num_train_epochs") == 0 and not (self.solve_head or "max_steps" in self.arguments):
+            raise ValueError("With no epochs and no solve_head, nothing would learn. Pass --epochs.")
         super().__post_init__()
 
     def refuse_idle(self, given: Settings) -> None:

@@ -27,9 +27,9 @@ def action_seconds(dataset: VideoDataset) -> np.ndarray:
     return np.array([end - start for row in rows_of(rows) for start, end in row["segments"]])
 
 
-def training_steps(num_actions: int) -> int:
-    """About 600 for 30 actions, and 6,000 for 30,000."""
-    return round(200 * max(num_actions, 1) ** (1 / 3))
+def steps_per_epoch(num_actions: int) -> int:
+    """Ten epochs then have about 600 steps for 30 actions, and 6,000 for 30,000."""
+    return math.ceil(20 * max(num_actions, 1) ** (1 / 3) - 1e-6)
 
 
 def suited_step(seconds: np.ndarray) -> float:

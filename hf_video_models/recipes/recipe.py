@@ -1,10 +1,10 @@
 """What the recipes of all tasks share."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 from transformers import TrainingArguments
@@ -91,6 +91,14 @@ class Recipe:
         given = {switch if name in _CHECKPOINTING else name: value for name, value in given.items()}
         _require_reporters(given.get("report_to"))
         return TrainingArguments(**settings | given | {"output_dir": str(output_dir)})
+
+
+SomeRecipe = TypeVar("SomeRecipe", bound=Recipe)
+
+
+def recipe_named(recipes: Mapping[str, SomeRecipe], name: str) -> SomeRecipe:
+    refuse_unknown([name], recipes, "recipe")
+    return recipes[name]
 
 
 def _require_reporters(report_to: str | list[str] | None) -> None:

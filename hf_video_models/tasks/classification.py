@@ -18,7 +18,7 @@ from ..data.hub_data import from_datasets, standardised
 from ..data.label_matching import fit_head, fit_regression
 from ..data.rows import Splits, VideoDataset, has_targets, label_column, label_of, labels_in, size_of
 from ..data.text_files import DataError
-from ..encoders.adapters import encoder_for_head, head_of
+from ..encoders.adapters import encoder_for_head, head_of, reads_words
 from ..files.messages import logger
 from ..jobs.journal import Work
 from ..jobs.video_scores import video_scores
@@ -79,8 +79,10 @@ class ClassificationTask(Task[ClassifierRecipe]):
         return splits
 
     def choose_recipe(
-        self, model: VideoPreTrainedModel, dataset: VideoDataset | None, given: Settings
+        self, model: VideoPreTrainedModel, dataset: VideoDataset | None, name: str, given: Settings
     ) -> tuple[ClassifierRecipe, str]:
+        if name != "default":
+            return super().choose_recipe(model, dataset, name, given)
         return suited_recipe(cast(VideoClassifier, model), None if dataset is None else size_of(dataset), given)
 
     def fit(
@@ -214,6 +216,9 @@ class ClassificationTask(Task[ClassifierRecipe]):
         self, model: VideoPreTrainedModel, processor: VideoProcessor, batch: int, random: torch.Generator
     ) -> Batch:
         config = model.config
+        cast(VideoClassifier, model).require_head()
+        if reads_words(model):
+            raise ValueError("A video-text model has no fixed labels to export. Train it first.")
         shape = batch, config.num_frames, config.num_channels, *config.picture_size
         return {"pixel_values": torch.randn(shape, generator=random)}
 

@@ -33,7 +33,8 @@ from ..models.self_detr.detector_settings import DetectorSettings
 from ..recipes.detection_windows import draw_spliced_window, draw_window, row_features
 from ..recipes.detector_features import add_features
 from ..recipes.detector_recipes import DETECTOR_RECIPES, DetectorRecipe
-from ..recipes.detector_sizing import action_seconds, suit_to_features, suited_step, training_steps
+from ..recipes.detector_sizing import action_seconds, steps_per_epoch, suit_to_features, suited_step
+from ..recipes.recipe import recipe_named
 from ..video.damage import damage_record
 from .task import Batch, Batching, Fitted, Task, generator_for
 
@@ -71,20 +72,21 @@ class DetectionTask(Task[DetectorRecipe]):
         return action_datasets(found, source.labels)
 
     def choose_recipe(
-        self, model: VideoPreTrainedModel, dataset: VideoDataset | None, given: Settings
+        self, model: VideoPreTrainedModel, dataset: VideoDataset | None, name: str, given: Settings
     ) -> tuple[DetectorRecipe, str]:
         is_dense = model.config.dense_proposals
         recipe = replace(
-            self.recipes["dense" if is_dense else "default"],
+            recipe_named(self.recipes, "dense" if is_dense and name == "default" else name),
             fixed_settings=tuple(sorted(given.keys() & {"threshold", "window_steps"})),
             must_learn=given.keys().isdisjoint({"max_steps", "num_train_epochs"}),  # which mark a trial run
         )
         if not is_dense or dataset is None or size_of(dataset) is None:
             return recipe, ""
         count = len(action_seconds(dataset))
-        steps = math.ceil(training_steps(count) / recipe.arguments["num_train_epochs"])
-        reason = f"Recipe dense, for {count} actions: epochs of {steps} steps."
-        return replace(recipe, steps_per_epoch=steps), reason
+        return (
+            recipe,
+            f"For {count} actions, an epoch has {given.get('steps_per_epoch') or steps_per_epoch(count)} steps.",
+        )
 
     def fit(
         self,
@@ -105,7 +107,7 @@ class DetectionTask(Task[DetectorRecipe]):
             processor = _with_common_step(dataset, processor)
         elif dense is not None and processor.step_seconds is None and len(seconds := action_seconds(dataset)):
             processor = processor.replace(step_seconds=suited_step(seconds))
-        if dense is not None and not dense.standardiser.is_fitted:
+        if dense is not None and dense.is_untrained:
             suited = suit_to_features(model, add_features(dataset, model, processor, cache_dir), processor.settings())
             if "window_steps" not in recipe.fixed_settings and processor.window_steps == DetectorSettings.window_steps:
                 processor = processor.replace(**suited)
@@ -131,6 +133,8 @@ class DetectionTask(Task[DetectorRecipe]):
         ]
         rows = np.repeat(np.arange(len(spare)), 1 + np.ceil(np.divide(spare, hop)).astype(int))
         steps, batch = batching.recipe.steps_per_epoch, batching.recipe.arguments.get("per_device_train_batch_size", 8)
+        if settings.dense_windows:
+            steps = steps or steps_per_epoch(len(action_seconds(dataset)))
         return rows, len(rows) if steps is None else steps * batch
 
     def collate(self, rows: Sequence[Row], seeds: Sequence[int | None], batching: Batching[DetectorRecipe]) -> Batch:

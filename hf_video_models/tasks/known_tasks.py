@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..models.base.base_config import refuse_idle, refuse_unknown, require_choice
-from ..recipes.recipe import Recipe, argument_names
+from ..models.base.base_config import refuse_idle, require_choice
+from ..recipes.recipe import Recipe, argument_names, recipe_named
 from . import classification, detection, tracking
 from .task import TASKS, Task
 
@@ -42,9 +42,7 @@ def recipe_for(task: str, recipe: str | Recipe = "default", **settings: Any) -> 
         3
     """
     recipes = task_named(task).recipes
-    if isinstance(recipe, str):
-        refuse_unknown([recipe], recipes, "recipe")
-    chosen = recipes[recipe] if isinstance(recipe, str) else recipe
+    chosen = recipe_named(recipes, recipe) if isinstance(recipe, str) else recipe
     if type(chosen) is not type(recipes["default"]):
         raise ValueError(f"This recipe is not one for {task}. Make one with recipe_for({task!r}).")
     others = training_setting_names() - argument_names() - chosen.own_settings().keys()

@@ -19,7 +19,7 @@ from ..models.base.base_config import Settings
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Record, Row, Scores
-from ..recipes.recipe import Recipe
+from ..recipes.recipe import Recipe, recipe_named
 
 TaskRecipe = TypeVar("TaskRecipe", bound=Recipe)
 Batch = dict[str, torch.Tensor]
@@ -94,10 +94,13 @@ class Task(Generic[TaskRecipe]):
         raise ValueError(f"{name} is not a model for {self.name.replace('-', ' ')}, and cannot be made one.")
 
     def choose_recipe(
-        self, model: VideoPreTrainedModel, dataset: VideoDataset | None, given: Settings
+        self, model: VideoPreTrainedModel, dataset: VideoDataset | None, name: str, given: Settings
     ) -> tuple[TaskRecipe, str]:
-        """The recipe that suits these, before the user's `given` settings, and why, if there was a choice."""
-        return self.recipes["default"], ""
+        """The named recipe or, for `"default"`, the one that suits these, and a sentence on any choice that was made.
+
+        The user's `given` settings are applied to it afterwards.
+        """
+        return recipe_named(self.recipes, name), ""
 
     def fit(
         self,

@@ -125,7 +125,7 @@ def _planned(
     model: VideoPreTrainedModel, train: VideoDataset | None, name: str, given: Settings, settings: Settings
 ) -> tuple[Recipe, str]:
     """`given` is all that the user set, and `settings` the part of it that is for training."""
-    recipe, reason = task_named(model.task).choose_recipe(model, train, given) if name == "default" else (name, "")
+    recipe, reason = task_named(model.task).choose_recipe(model, train, name, given)
     return recipe_for(model.task, recipe, **settings), reason
 
 

@@ -94,8 +94,8 @@ class VideoTrainer(GuardedTrainer):
             raise ValueError("Pass the model's video processor as processing_class.")
         self._task, self.dataset_name = task_named(model.task), dataset_name
         self.video_model, self._initial_fingerprint = model, weights_identity(model)
-        if recipe == "default" and args is None:
-            recipe, _ = self._task.choose_recipe(model, train_dataset, {})
+        if isinstance(recipe, str) and args is None:
+            recipe, _ = self._task.choose_recipe(model, train_dataset, recipe, {})
         recipe = recipe_for(model.task, recipe)
         args = copy.copy(args or recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None))
         args.remove_unused_columns, args.label_names = False, ["labels"]

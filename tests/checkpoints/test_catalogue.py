@@ -93,6 +93,7 @@ def test_without_the_file_the_error_says_what_to_do(mirror, video, monkeypatch):
     content = mirror.files.pop(FILE)
     error = hf_video("classify", video, status=1).err
     assert CATALOGUE[NAME].url in error
+    assert "--model microsoft/xclip-base-patch32" in error
     Path(FILE).write_bytes(content)
     hf_video(*error.partition("run: hf-video ")[2].split())
     assert hf_video("classify", video, "--json").json()[0]["predictions"][0]["label"] in label_names("kinetics-400")

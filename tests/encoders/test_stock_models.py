@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer, BertConfig, pipeline
 
 from hf_video_models import CheckpointError, VideoReader, explain, export_onnx, from_image_model, load_model
+from hf_video_models.models.layers.int8_linear import Int8Linear
 from tests.support.commands import hf_video
 from tests.support.stock_models import IMAGE_MODELS, KINDS, TEXT_MODELS, VIDEO_CLASSIFIERS, stock_pixels
 
@@ -158,3 +159,19 @@ def test_a_stock_config_cannot_choose_a_kernel(stock):
     )
     loaded = load_model("model")[0].base_model.tower.stock.config
     assert loaded._attn_implementation == loaded.vision_config._attn_implementation == "sdpa"
+
+
+@pytest.mark.parametrize("kind", ["videomae", "xclip"])
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_stock_models_run_in_lower_precision(kind, precision, stock, video, monkeypatch):
+    if precision == "int8" and not Int8Linear.is_supported():
+        pytest.skip("int8 is for x86 processors")
+    monkeypatch.setattr("hf_video_models.models.base.precision._LEAST_INT8_WIDTH", 8)
+    command = ("classify", video, "--model", stock(kind)[0], "--json", "--device", "cpu", "--precision")
+    exact, rough = (hf_video(*command, own).json()[0]["predictions"][0]["score"] for own in ("float32", precision))
+    assert exact != rough == pytest.approx(exact, rel=0.2)
+
+
+def test_a_model_without_a_head_of_its_own_is_not_exported(stock):
+    for kind, advice in (("dinov2", "has no labels"), ("xclip", "Train it first")):
+        assert advice in hf_video("export", stock(kind)[0], "model.onnx", status=1).err

@@ -85,7 +85,7 @@ def test_one_command_makes_a_detector_of_any_encoder(stock):
 
 def test_the_step_and_the_length_of_training_follow_the_data():
     assert [detector_sizing.suited_step(np.array([seconds] * 9)) for seconds in (0.6, 6, 600)] == [0.1, 1, 5]
-    assert [detector_sizing.training_steps(count) for count in (27, 27_000)] == [600, 6000]
+    assert [detector_sizing.steps_per_epoch(count) for count in (27, 27_000)] == [60, 600]
 
 
 @pytest.mark.parametrize(("width", "epochs"), [(0.02, 5), (0.5, 10)])

@@ -49,10 +49,6 @@ class Standardiser(nn.Module):
         initialization.zeros_(self.mean)
         initialization.ones_(self.std)
 
-    @property
-    def is_fitted(self) -> bool:
-        return bool(self.mean.any() or (self.std != 1).any())
-
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         return (features - self.mean) / self.std
 
@@ -78,6 +74,10 @@ class DenseProposals(nn.Module):
         self.config = config
         self.standardiser = Standardiser(config.feature_size)
         self.pyramids = nn.ModuleList(Pyramid(config) for _ in range(config.dense_members))
+
+    @property
+    def is_untrained(self) -> bool:
+        return not any(weight.any() for name, weight in self.named_parameters() if name.endswith("edges.weight"))
 
     def forward(self, features: torch.Tensor, mask: torch.Tensor | None) -> Proposals:
         is_real = torch.ones_like(features[..., 0], dtype=torch.bool) if mask is None else mask.bool()
