@@ -37,8 +37,13 @@ _INFLATIONS: dict[str, Callable[..., Inflated]] = {
     "cswintt": inflate_cswintt,
 }
 _CLIP_SPAN_FRAMES = 64  # about two seconds
-_DENSE_DETECTOR = {"dense_proposals": True, "hidden_size": 128, "num_queries": 100}
-_DENSE_DETECTOR |= {"voting": True, "nms_threshold": 0.1}
+_DENSE_DETECTOR = {
+    "dense_proposals": True,
+    "hidden_size": 128,
+    "num_queries": 100,
+    "voting": True,
+    "nms_threshold": 0.1,
+}
 
 
 def from_image_model(

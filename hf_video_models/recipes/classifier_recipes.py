@@ -6,8 +6,6 @@ from typing import Any, Self
 from ..models.base.base_config import Settings, refuse_idle, require_choice
 from .recipe import Recipe, run_arguments
 
-_TIME_RATE_FACTOR = 30.0
-
 
 @dataclass(frozen=True)
 class ClassifierRecipe(Recipe):
@@ -63,9 +61,7 @@ class ClassifierRecipe(Recipe):
             refuse_idle(given, steps, "a head that is solved in one go, unless --epochs follow")
 
     def for_version_1(self) -> Self:
-        has_default_rate = self.bias_table_rate_factor == _TIME_RATE_FACTOR
-        own = replace(self, bias_table_rate_factor=None) if has_default_rate else self
-        return replace(own, time_embedding_rate_factor=None)
+        return replace(self, time_embedding_rate_factor=None)
 
 
 def _video_swin(
@@ -87,14 +83,11 @@ def _mtv(epochs: int, rate: float, batch: int, **settings: Any) -> ClassifierRec
     return ClassifierRecipe(arguments, **shared | colour | settings)
 
 
-# A model made from an image model gives the same answer for a clip played backwards. Video Swin's bias tables and
-# TimeSformer's time embeddings are the weights that can change that, so they learn fast. The tables also start
-# lopsided. Time embeddings start at zero, because any others spoil the image model's features.
+# A model made from an image model gives the same answer for a clip played backwards. So Video Swin's bias tables start
+# lopsided, and TimeSformer's time embeddings learn fast. Those start at zero: any others spoil the image features.
 _FEW_CLIPS = ClassifierRecipe(
-    run_arguments(10, 1e-3, 0.02, 8, warmup_steps=0.1, max_grad_norm=1.0),
-    backbone_rate_factor=0.2,
-    bias_table_rate_factor=_TIME_RATE_FACTOR,
-    time_embedding_rate_factor=_TIME_RATE_FACTOR,
+    run_arguments(8, 1e-3, 0.02, 4, warmup_steps=0.1, max_grad_norm=1.0),
+    time_embedding_rate_factor=30.0,
     time_asymmetry=1.0,
 )
 _ONLY_THE_HEAD = ClassifierRecipe(

@@ -210,7 +210,7 @@ def test_an_earlier_epoch_is_kept_only_if_it_is_clearly_better(videos, kept, tin
         return evaluate(*arguments, **options) | shares
 
     monkeypatch.setattr(trainer, "evaluate_model", scripted)
-    result = hf_video("train", tiny("mtv"), clips, "model", "--epochs", "3", "--json").json()
+    result = hf_video("train", tiny("mtv"), clips, "model", "--epochs", "3", "--batch-size", "8", "--json").json()
     assert result["accuracy"] == {2: 0.6, 3: 0.5}[kept]
     saved, checkpoint = (
         load_file(Path(folder, "model.safetensors")) for folder in ("model", f"model/checkpoint-{kept}")

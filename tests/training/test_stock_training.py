@@ -107,7 +107,7 @@ def test_a_head_tells_a_fade_in_from_a_fade_out(kind, stock):
 def test_fine_tuning_a_stock_model_resumes_exactly(stock, clips, monkeypatch):
     command = ("train", stock("vivit")[0], clips)
     hf_video(*command, "whole", "--recipe", "gentle")
-    interrupted(monkeypatch, *command, "model", "--recipe", "gentle")
+    interrupted(monkeypatch, *command, "model", "--recipe", "gentle", at_step=2)
     assert "Epoch 1/4" not in hf_video(*command, "model", "--recipe", "gentle").err
     assert same_weights("model", "whole")
 

@@ -298,10 +298,8 @@ def test_the_default_recipe_lets_an_image_swin_see_the_order_of_frames(clips):
     torch.testing.assert_close(features("default"), after)
 
 
-@pytest.mark.parametrize(("architecture", "kind"), [("time_sformer", "vit"), ("video_swin", "swin")])
-def test_the_weights_for_time_learn_fast_by_default(architecture, kind, clips):
-    save_image_model(kind, "image")
-    trainer = trainer_for(from_image_model(architecture, "image", num_frames=4)[0], load_video_dataset(clips)["train"])
+def test_time_embeddings_learn_fast_by_default(clips):
+    trainer = trainer_for(tiny_model("time_sformer"), load_video_dataset(clips)["train"])
     rates = {id(one): group["lr"] for group in trainer.create_optimizer().param_groups for one in group["params"]}
-    fast = {name.split(".")[-2] for name, one in trainer.model.named_parameters() if rates[id(one)] > 0.02}
-    assert fast == {"times" if kind == "vit" else "position_bias"}
+    fast = [name for name, one in trainer.model.named_parameters() if rates[id(one)] > 0.02]
+    assert fast == ["timesformer.embeddings.times.weight"]
