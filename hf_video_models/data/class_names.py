@@ -119,4 +119,4 @@ def _cells(line: str) -> list[str]:
 
 def is_ambiguous(label: str) -> bool:
     """THUMOS14's name for a span that its annotators could not decide on."""
-    return folded(label) == "ambiguous"
+    return folded(str(label)) == "ambiguous"

@@ -9,6 +9,8 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 from ..models.base.results import Scores
 
+_NOT_SHOWN = ("epoch", "grad_norm", "learning_rate", "num_input_tokens_seen", "train_runtime")
+
 
 def validation_scores_in(entry: Scores) -> Scores:
     """Of one entry of a `Trainer`'s log."""
@@ -41,7 +43,7 @@ class EpochLines(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, logs: Scores, **_: object
     ) -> None:
         if "loss" in logs:
-            self._parts.append(f"loss {logs['loss']:.3f}")
+            self._parts += [f"{name} {value:.3f}" for name, value in logs.items() if name not in _NOT_SHOWN]
         elif scores := validation_scores_in(logs):
             name = self._headline(scores) if "score" in scores else next(iter(scores))
             self._parts.append(f"validation {name} {scores[name]:.3f}")

@@ -147,7 +147,7 @@ def _configured(
     model_class = model_class_of(model)
     new_task = None if task is None or task_named(task).name == model_class.task else task_named(task)
     if new_task is not None:
-        model_class = next(other for other in TASK_MODELS.values() if other.task == new_task.name)
+        model_class = {other.task: other for other in TASK_MODELS.values()}[new_task.name]
     names = model_class.config_class.setting_names() | set(model_class.video_processor_class.setting_names())
     refuse_unknown(settings, names | training_setting_names() | {*DATA_OPTIONS, "validation_fraction"}, "setting")
     own = {name: settings.pop(name) for name in names & settings.keys()}

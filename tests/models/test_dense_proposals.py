@@ -39,7 +39,7 @@ def test_padding_and_the_batch_change_nothing(length, dense):
 
 def test_a_long_video_gives_the_same_in_pieces(dense, monkeypatch):
     model, processor = dense
-    features = Features(torch.randn(1000, 6))
+    features, model.config.num_queries = Features(torch.randn(1000, 6)), 1000  # untrained, every position scores
     whole = processor.detect(model, features, threshold=0.01)
     monkeypatch.setattr(candidates, "_PIECE_STRIDES", 20)
     in_pieces = processor.detect(model, features, threshold=0.01)

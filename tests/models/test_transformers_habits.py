@@ -155,7 +155,7 @@ def test_evaluation_settings_act_or_are_refused(tiny, clips):
     for name in ("step_seconds", "paper_clips", "num_channels"):
         assert name in hf_video("evaluate", tiny("time_sformer"), clips, status=1, **{name: 1}).err
     assert "protocol" in hf_video("evaluate", tiny("cswintt"), clips, "--protocol", "paper", status=1).err
-    assert "threshold" in hf_video("evaluate", tiny("self_detr"), clips, status=1, threshold=0.5).err
+    assert "num_clips" in hf_video("evaluate", tiny("self_detr"), clips, status=1, num_clips=2).err
 
 
 def test_settings_that_would_do_nothing_are_refused(tiny, video):

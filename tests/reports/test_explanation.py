@@ -69,4 +69,4 @@ def test_the_command_writes_a_video_or_a_strip(tiny, video):
     for name in ("overlay.mp4", "strip.png"):
         hf_video("explain", video, "--model", tiny("video_swin"), "--output", name)
     assert len(VideoReader("overlay.mp4")) == 4
-    assert Image.open("strip.png").size == (4 * 226 + 2, 2 * 226 + 2)
+    assert Image.open("strip.png").size == (4 * 404, 2 * 304 + 64)

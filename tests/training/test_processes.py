@@ -106,9 +106,6 @@ def test_a_killed_run_resumes_to_the_same_weights(kill, clips):
     assert not Path("killed/config.json").exists()
     load_model("killed/checkpoint-3")
     log = hf_video(*command).err
-    assert "'epoch': '0.75'" not in log
-    assert (
-        "'epoch': '0.75'"
-        in hf_video(*words(["train", start, clips, "whole"], settings | {"dataloader_num_workers": 1})).err
-    )
+    whole = hf_video(*words(["train", start, clips, "whole"], settings | {"dataloader_num_workers": 1})).err
+    assert 0 < log.count("validation accuracy") < whole.count("validation accuracy")
     assert_same_weights("killed", "whole", 0)

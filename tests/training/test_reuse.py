@@ -19,7 +19,7 @@ from tests.support.tiny import data_for, save_tiny
 from tests.support.videos import write_distinct, write_label_folders, zero_the_middle
 
 
-def interrupted(monkeypatch, *command, at_step=4, **settings):
+def interrupted(monkeypatch, *command, at_step=3, **settings):
     step = VideoTrainer.training_step
 
     def stopping(trainer, *args, **kwargs):

@@ -111,7 +111,7 @@ def test_the_trainer_refuses_to_validate_on_its_training_videos(tiny, clips):
 def test_every_score_has_an_interval(model_type, tiny, clips, tmp_path):
     command = ("evaluate", tiny(model_type), data_for(model_type, clips, tmp_path / "data"))
     scores = hf_video(*command, "--json").json()
-    for name in [name for name, value in scores.items() if isinstance(value, float)]:
+    for name in [name for name, value in scores.items() if isinstance(value, float) and name != "threshold"]:
         low, high = scores[f"{name}_interval"]
         assert low <= scores[name] <= high > low
     assert scores["videos"] in (3, 5)

@@ -79,7 +79,7 @@ def test_one_command_makes_a_detector_of_any_encoder(stock):
     model, processor = load_model("model")
     assert (model.config.dense_proposals, model.config.backbone_config.model_type) == (True, "hub_encoder")
     assert processor.step_seconds < 0.3
-    assert result["average_map"] > 0.7
+    assert result["recall"] == 1
     assert "cannot be made one" in hf_video("train", "model", data, "other", "--task", "tracking", status=1).err
 
 

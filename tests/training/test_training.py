@@ -230,10 +230,10 @@ def test_the_best_checkpoint_is_saved_and_never_overwritten_unasked(tiny, clips)
     shutil.copytree(clips, "data")
     for old, new in (("red", "x"), ("blue", "red"), ("x", "blue")):  # so that training makes validation worse
         Path("data/validation", old).rename(Path("data/validation", new))
-    hf_video("train", tiny("video_swin"), "data", "model", num_train_epochs=8, learning_rate=0.01)
-    best = json.loads(Path("model/checkpoint-8/trainer_state.json").read_text())["best_model_checkpoint"]
+    hf_video("train", tiny("video_swin"), "data", "model", learning_rate=0.01, metric_for_best_model="loss")
+    best = json.loads(Path("model/checkpoint-16/trainer_state.json").read_text())["best_model_checkpoint"]
     assert not changed(best, "model")
-    assert changed("model/checkpoint-8", "model")
+    assert changed("model/checkpoint-16", "model")
     assert "already holds a model" in hf_video("train", tiny("video_swin"), "data", "model", status=1).err
     Path("model/config.json").unlink()
     assert (
