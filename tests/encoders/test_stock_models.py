@@ -113,8 +113,9 @@ def test_any_encoder_is_a_detectors_backbone(kind, stock, video):
     model.save_pretrained("detector")
     processor.save_pretrained("detector")
     assert not any("text_model" in name for name in model.state_dict())
-    found = pipeline("temporal-action-detection", model="detector", device="cpu")(video)
-    assert found == processor.detect(model, video) != []
+    detect = pipeline("temporal-action-detection", model="detector", device="cpu")
+    assert detect(video)
+    torch.testing.assert_close(*(processor.features(one, video).values for one in (detect.model, model)))
 
 
 @pytest.mark.parametrize("kind", IMAGE_MODELS)
