@@ -42,13 +42,15 @@ def run(
     )
     settings = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops)
     settings |= options.part(start, end, fps)
-    report, records = Report(as_json), []
-    with progress_bar("Classifying", "video") as progress:
-        for done, record in enumerate(classify_videos(*loaded, videos, top_k=top_k, results=results, **settings), 1):
-            report.add(record, ("label", "score"), record.get("predictions", ()))
-            progress(done, None)
-            if output:
-                records.append(record)
-    if output and is_first_process():
-        write_predictions(records, output)
-    report.finish()
+    records = []
+    with Report(as_json) as report:
+        with progress_bar("Classifying", "video") as progress:
+            for done, record in enumerate(
+                classify_videos(*loaded, videos, top_k=top_k, results=results, **settings), 1
+            ):
+                report.add(record, ("label", "score"), record.get("predictions", ()))
+                progress(done, None)
+                if output:
+                    records.append(record)
+        if output and is_first_process():
+            write_predictions(records, output)

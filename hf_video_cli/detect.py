@@ -1,6 +1,5 @@
 """`hf-video detect`"""
 
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -53,19 +52,14 @@ def run(
     )
     # The job refuses those of the processor's settings that it has no use for.
     own = {name: value for name, value in changes.items() if name in processor.setting_names()}
-    report, records = Report(as_json), []
-    with progress_bar("Detecting", "clip") as progress:
-        for record in detect_actions(
-            network, processor, videos, video_labels=video_labels, results=results, progress=progress, **own
-        ):
-            report.add(record, _COLUMNS, record.get("detections", ()))
-            if outputs:
-                records.append(record)
-    try:
+    records = []
+    with Report(as_json) as report:
+        with progress_bar("Detecting", "clip") as progress:
+            for record in detect_actions(
+                network, processor, videos, video_labels=video_labels, results=results, progress=progress, **own
+            ):
+                report.add(record, _COLUMNS, record.get("detections", ()))
+                if outputs:
+                    records.append(record)
         if any("detections" in record for record in records):
             outputs.write(records)
-    except BaseException:
-        with suppress(typer.Exit):
-            report.finish()  # so that what was printed is whole JSON
-        raise
-    report.finish()

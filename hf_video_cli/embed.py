@@ -32,15 +32,13 @@ def run(
         check_report_file(plot, "plot", videos)
     loaded = load_model(model, device=device, precision=precision, token_merging=token_merging)
     settings = options.given(step_seconds=step) | options.part(start, end, fps)
-    report, records = Report(as_json), []
-    with progress_bar("Embedding", "clip") as progress:
-        for record in embed_videos(*loaded, videos, output, progress=progress, **settings):
-            report.add(record)
-            records.append(record)
-            if "error" not in record and not as_json:
-                say(shown(f"{record['features']}: {record['clips']} clips"))
-    try:
+    records = []
+    with Report(as_json) as report:
+        with progress_bar("Embedding", "clip") as progress:
+            for record in embed_videos(*loaded, videos, output, progress=progress, **settings):
+                report.add(record)
+                records.append(record)
+                if "error" not in record and not as_json:
+                    say(shown(f"{record['features']}: {record['clips']} clips"))
         if plot and is_first_process():
             plot_features(records, plot)
-    finally:
-        report.finish()

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Self
 
 import typer
 from rich import box
@@ -78,6 +79,9 @@ class Report:
     def __init__(self, as_json: bool) -> None:
         self._as_json, self._count, self._has_failed = as_json, 0, False
 
+    def __enter__(self) -> Self:
+        return self
+
     def add(self, record: Mapping, columns: Sequence[str] = (), rows: Iterable[Mapping] = ()) -> None:
         if "error" in record:
             self._has_failed = True
@@ -89,10 +93,10 @@ class Report:
             print_table(columns, ([row[name] for name in columns] for row in rows))
         self._count += 1
 
-    def finish(self) -> None:
-        if self._as_json:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if self._as_json and (self._count or error_type is None):  # what was printed is whole JSON, also after an error
             say("]" if self._count else "[]")
-        if self._has_failed:
+        if self._has_failed and error_type is None:
             raise typer.Exit(1)
 
 

@@ -30,17 +30,16 @@ def _parse_box(text: str) -> list[float]:
 
 def _printed(steps: Iterable[tuple], as_json: bool) -> Iterator[tuple]:
     """The same steps, with their results printed on the way."""
-    report = Report(as_json)
-    for number, (frame, results) in enumerate(steps):
-        if not (number or as_json):
-            say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score"))
-        for one in results:
-            report.add(one)
-            if not as_json:
-                box = (f"{value:.1f}" for value in one["box"])
-                say(_ROW.format(one["frame"], f"{one['time']:.3f}", one["object_id"], *box, f"{one['score']:.3f}"))
-        yield frame, results
-    report.finish()
+    with Report(as_json) as report:
+        for number, (frame, results) in enumerate(steps):
+            if not (number or as_json):
+                say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score"))
+            for one in results:
+                report.add(one)
+                if not as_json:
+                    box = (f"{value:.1f}" for value in one["box"])
+                    say(_ROW.format(one["frame"], f"{one['time']:.3f}", one["object_id"], *box, f"{one['score']:.3f}"))
+            yield frame, results
 
 
 def run(

@@ -24,18 +24,18 @@ from ..models.hub_encoder.towers import (
 )
 from ..models.hub_encoder.video_processing_hub_encoder import PIXEL_SETTINGS, HubEncoderVideoProcessor
 from ..models.layers.linear import Linear
+from ..video.sampling import usual_stride
 from .assembly import split_settings
 from .files import CheckpointError
 from .labels import label_names, label_settings
 from .quiet import without_load_reports
 from .renaming import listed
 from .repositories import Repository
-from .stock_processors import StockProcessor, own_settings, pixel_settings, read_stock_processor, stock_files
+from .stock_processors import StockProcessor, our_clip_settings, pixel_settings, read_stock_processor, stock_files
 
 Wrapped = tuple[HubEncoderForVideoClassification, HubEncoderVideoProcessor]
 
 _IMAGE_MODEL_FRAMES = 8
-_WINDOW_SPAN_FRAMES = 64  # about two seconds
 _FREE_SETTINGS = {"num_frames", "image_size", "classifier_dropout", "label_smoothing", "view_merging", "problem_type"}
 _ANY_PICTURE_SIZE = ("dinov2", "dinov2_with_registers", "swin", "resnet", "convnext", "vjepa2")
 
@@ -119,7 +119,7 @@ def _wrapped(
     if isinstance(tower, ImageTextTower):
         model.tokenizer = tokenizer or _read_tokenizer(repository)
 
-    clips: Settings = {"frame_stride": max(1, _WINDOW_SPAN_FRAMES // config.num_frames)} | own_settings(stock_processor)
+    clips: Settings = {"frame_stride": usual_stride(config.num_frames)} | our_clip_settings(stock_processor)
     if isinstance(tower, ClassifierTower):
         clips["stock_files"] = stock_files(stock_processor, files_from)
     model.loaded_processor = processor = HubEncoderVideoProcessor(**clips | pixels | {"num_frames": config.num_frames})

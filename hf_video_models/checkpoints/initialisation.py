@@ -17,6 +17,7 @@ from ..models.base.clip_settings import ClipSettings
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.weights import HEAD_SETTINGS
 from ..models.self_detr.configuration_self_detr import TRANSFORMER_SETTINGS
+from ..video.sampling import usual_stride
 from .assembly import check_tensors, model_class_for, require_applied, split_settings
 from .cache import resolve_model
 from .catalogue import is_non_commercial
@@ -36,7 +37,6 @@ _INFLATIONS: dict[str, Callable[..., Inflated]] = {
     "mtv": inflate_mtv,
     "cswintt": inflate_cswintt,
 }
-_CLIP_SPAN_FRAMES = 64  # about two seconds
 _DENSE_DETECTOR = {
     "dense_proposals": True,
     "hidden_size": 128,
@@ -103,7 +103,7 @@ def from_image_model(
     check_tensors(model, Conversion(model_type, tensors, {}), allow_missing=True)
     model.load_state_dict(tensors, strict=False)
     defaults: Settings = (
-        {"frame_stride": max(1, _CLIP_SPAN_FRAMES // config.num_frames)} if isinstance(config, ClassifierConfig) else {}
+        {"frame_stride": usual_stride(config.num_frames)} if isinstance(config, ClassifierConfig) else {}
     )
     defaults |= images[0].normalisation | usual_processor | config.processor_settings()
     return model.eval(), model_class.video_processor_class(**defaults | processor_settings)

@@ -41,7 +41,7 @@ def stock_files(processor: StockProcessor, repository: Repository | None) -> dic
     return {name: content for name, content in saved.items() if content} or {name: processor.to_dict()}
 
 
-def own_settings(processor: StockProcessor) -> Settings:
+def our_clip_settings(processor: StockProcessor) -> Settings:
     """Those that we saved along with it, when its model was fine-tuned."""
     return dict(getattr(processor, CLIP_SETTINGS_KEY, None) or {})
 

@@ -12,7 +12,7 @@ from transformers.utils import CONFIG_NAME
 from .locks import locked
 from .messages import logger
 from .outputs import hidden_beside, writing_to
-from .ownership import is_own_card, is_own_code, not_ours, own_settings, refuse_inputs
+from .ownership import is_own_card, is_own_code, not_ours, refuse_inputs, settings_if_ours
 
 CARD_NAME, SPARE_CARD_NAME = "README.md", "MODEL_CARD.md"
 TRAINING_RECORD_NAME = "trained_on.json"
@@ -98,9 +98,9 @@ def _require_ours(path: Path) -> None:
     if path.suffix == ".py":
         is_ours = is_own_code(path)
     elif path.name in (CONFIG_NAME, *PROCESSOR_NAMES):
-        is_ours = own_settings(path) is not None
+        is_ours = settings_if_ours(path) is not None
     elif (path.parent / CONFIG_NAME).exists():
-        is_ours = own_settings(path.parent / CONFIG_NAME) is not None
+        is_ours = settings_if_ours(path.parent / CONFIG_NAME) is not None
     else:  # a save was cut short before the config
         is_ours = any(map(is_own_code, path.parent.glob("*modeling_*.py")))
     if not is_ours:

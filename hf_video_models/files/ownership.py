@@ -80,7 +80,7 @@ def is_own_code(path: Path) -> bool:
     return path.read_text(encoding="utf-8", errors="replace").startswith(CODE_MARK)
 
 
-def own_settings(path: Path) -> dict[str, Any] | None:
+def settings_if_ours(path: Path) -> dict[str, Any] | None:
     """The content of a model's or a processor's JSON file, if it is ours."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         settings = json.loads(path.read_bytes())

@@ -14,7 +14,7 @@ from ..video.drawing import clock, colour_of, fitted, font_for
 from ..video.reader import VideoReader, opened
 from ..video.sound import sound_of
 from ..video.writing import write_video
-from .timed_results import TimedVideo, labels_in
+from .timed_results import TimedVideo, segment_labels
 
 _LEAST_WIDTH = 480  # a smaller video is enlarged, so that its text can be read
 _MOST_LINES = 3
@@ -58,7 +58,7 @@ class _Overlay:
         self._unit = max(round(max(self._size) / 64) * 2, 16)
         self._segments = sorted(segments, key=lambda segment: -segment["score"])
         self._bounds = np.reshape([(segment["start"], segment["end"]) for segment in self._segments], (-1, 2))
-        self._colours = {label: colour_of(number) for number, label in enumerate(labels_in(segments))}
+        self._colours = {label: colour_of(number) for number, label in enumerate(segment_labels(segments))}
         self._canvas = Image.new("RGB", (self._size[0], self._size[1] + 3 * self._unit), _DARK)
         self._bar = self._size[1] + self._unit // 2, self._size[1] + 3 * self._unit // 2
         pen = ImageDraw.Draw(self._canvas)

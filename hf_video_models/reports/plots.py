@@ -13,7 +13,7 @@ from ..files.outputs import output_file
 from ..jobs.collections import VideoRecord
 from ..models.base.feature_files import as_features
 from ..models.base.results import Record, Segment
-from .timed_results import labels_in
+from .timed_results import segment_labels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -108,7 +108,7 @@ def _plot_confusion(pairs: list[Record], path: str | os.PathLike) -> None:
 
 def plot_timeline(segments: Sequence[Segment], path: str | os.PathLike, duration_seconds: float | None = None) -> None:
     """A row for each label, and a bar for each segment, darker the higher its score."""
-    names = labels_in(segments)[:_MOST_LABELS]
+    names = segment_labels(segments)[:_MOST_LABELS]
     with figure(path, 9, 1 + 0.4 * max(len(names), 1)) as drawing:
         from matplotlib.colors import to_rgba
 

@@ -8,14 +8,14 @@ from ..models.base.results import Segment
 from ..video.drawing import clock, colour_of
 from ..video.reader import opened
 from .pages import Bar, card, cards, common_folder, images_at, key, spread_times, text, time_chart, write_page
-from .timed_results import TimedVideo, labels_in
+from .timed_results import TimedVideo, segment_labels
 
 _MOST_LANES = 20
 _MOST_CARDS = 200
 
 
 def write_segment_page(videos: list[TimedVideo], path: str | os.PathLike) -> None:
-    labels = labels_in(segment for video in videos for segment in video.segments)
+    labels = segment_labels(segment for video in videos for segment in video.segments)
     colours = {label: colour_of(number) for number, label in enumerate(labels)}
     folder = common_folder(video.name for video in videos)
     named = (replace(video, name=video.name.removeprefix(folder)) for video in videos)
@@ -38,7 +38,7 @@ def _section(video: TimedVideo, prefix: str, colours: dict[str, str]) -> Iterato
         with opened(video.source, video.fps) as reader:
             thumbnails = images_at(reader, middles + overview)
 
-    own_lanes = labels_in(segments)[:_MOST_LANES]
+    own_lanes = segment_labels(segments)[:_MOST_LANES]
     lanes: dict[str, list[Bar]] = {label: [] for label in own_lanes}
     for index, one in enumerate(segments):
         bar = Bar(

@@ -66,6 +66,6 @@ def _as_segment(hit: Hit, query: str) -> Segment:
     return Segment(start=hit["start"], end=hit["end"], label=query, score=hit["score"])
 
 
-def labels_in(segments: Iterable[Segment]) -> list[str]:
+def segment_labels(segments: Iterable[Segment]) -> list[str]:
     """The surest first. A label's place in this list gives it its colour in every report."""
     return list(dict.fromkeys(segment["label"] for segment in sorted(segments, key=lambda one: -one["score"])))

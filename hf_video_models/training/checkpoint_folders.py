@@ -9,7 +9,7 @@ from pathlib import Path
 
 from transformers.utils import VIDEO_PROCESSOR_NAME
 
-from ..files.ownership import not_ours, own_settings
+from ..files.ownership import not_ours, settings_if_ours
 from .run_fingerprints import RunFingerprint
 
 _MARK_NAME = "run_fingerprint.json"
@@ -44,7 +44,7 @@ def own_checkpoints(output_dir: str | os.PathLike) -> list[Path]:
 
 
 def is_version_1(folder: Path) -> bool:
-    processor = own_settings(folder / VIDEO_PROCESSOR_NAME)
+    processor = settings_if_ours(folder / VIDEO_PROCESSOR_NAME)
     return processor is not None and "format_version" not in processor
 
 

@@ -9,6 +9,7 @@ from .frame_source import Indices
 
 REFERENCE_FPS = 30
 SECONDS_PER_CLIP = 10
+_USUAL_SPAN_FRAMES = 64
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,11 @@ def torchvision_clips(request: ClipRequest) -> Indices:
     slack = max(int(request.video_length / step) - request.num_frames, 0)
     resampled = _strided(np.linspace(0, slack, request.num_clips), request, 1)
     return (resampled.astype(np.float32) * np.float32(step)).astype(np.int64)
+
+
+def usual_stride(num_frames: int) -> int:
+    """For a model that states none: its clip then spans about two seconds."""
+    return max(1, _USUAL_SPAN_FRAMES // num_frames)
 
 
 def stride_at_rate(stride: int, fps: float) -> int:

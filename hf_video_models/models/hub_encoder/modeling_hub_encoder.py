@@ -127,11 +127,8 @@ class HubEncoderForVideoClassification(HubEncoderPreTrainedModel, VideoClassifie
         if isinstance(encoder.tower, ImageTextTower):
             encoder.tower, self.tokenizer = encoder.tower.vision_tower(), None
             config.update({"stock_config": encoder.tower.stock.config.to_dict(), "hidden_size": encoder.tower.width})
-        config.head, config.id2label, config.label2id = (
-            "linear",
-            {0: "LABEL_0", 1: "LABEL_1"},
-            {"LABEL_0": 0, "LABEL_1": 1},
-        )
+        config.head, config.id2label = "linear", None
+        config.num_labels = config.default_num_labels()
         self.classifier = Linear(config.head_size, config.num_labels).to(self.device, self.dtype)
         self.classifier.init_parameters(config.initializer_range)
 

@@ -175,7 +175,7 @@ def dense_losses(
         truths.append(segments[actions])
     class_loss = sigmoid_focal_loss(logits, wanted, config.focal_alpha, FOCAL_GAMMA)[counts].sum()
     iou_loss = (1 - segment_iou(torch.cat(found), torch.cat(truths))).sum()
-    copies = (proposals.levels[0].diff() < 0).sum() + 1  # in training, each member's positions are there
+    copies = (proposals.centres[0] == proposals.centres[0, 0]).sum()  # in training, each member's positions are there
     positives = num_targets * copies * 2 * _CENTRE_RADIUS  # about this many positions are taught each action
     return {"class": class_loss / positives, "iou": iou_loss / positives}
 

@@ -125,10 +125,11 @@ class SelfDetrVideoProcessor(VideoProcessor[DetectorSettings]):
         batch_size: int | None = None,
     ) -> list[Segment]:
         """Where nothing passes the threshold, a warning says what came closest."""
-        found = self.detect_in(model, features, settings, video_labels, batch_size)
-        if not found and (
-            weak := self.detect_in(model, features, replace(settings, threshold=0), video_labels, batch_size)
-        ):
+        table = _candidates_in_seconds(model, features, settings, video_labels, batch_size)
+        found = _segments(table, model.config.id2label, settings, video_labels)
+        if not found and len(table):
+            surest = table[table[:, SCORE].argmax(), None]
+            weak = _segments(surest, model.config.id2label, replace(settings, threshold=0), video_labels)
             best = max(weak, key=lambda segment: segment["score"])
             logger.warning(
                 f"Nothing in {features.name} reaches the threshold of {settings.threshold:g}. The best score is "
@@ -136,7 +137,6 @@ class SelfDetrVideoProcessor(VideoProcessor[DetectorSettings]):
             )
         return found
 
-    @torch.no_grad()
     def detect_in(
         self,
         model: VideoPreTrainedModel,
@@ -145,27 +145,38 @@ class SelfDetrVideoProcessor(VideoProcessor[DetectorSettings]):
         video_labels: Mapping[str, float] | None = None,
         batch_size: int | None = None,
     ) -> list[Segment]:
-        track = FeatureTrack(features, settings)
-        table = candidates(model, track, settings, batch_size, any_label=bool(video_labels))
-        table[:, :2] = track.to_seconds(table[:, :2]).clip(settings.start_seconds or 0, settings.end_seconds or np.inf)
-        is_candidate = (table[:, END] > table[:, START]) & (
-            table[:, SCORE] >= (0 if video_labels or settings.voting else settings.threshold)
-        )
-        table = suppress(
-            table[is_candidate], settings.nms_threshold, soft=settings.nms == "soft", voting=settings.voting
-        )
+        table = _candidates_in_seconds(model, features, settings, video_labels, batch_size)
+        return _segments(table, model.config.id2label, settings, video_labels)
 
-        found = [(start, end, model.config.id2label[int(label)], score) for start, end, label, score in table.tolist()]
-        if video_labels:
-            best = sorted(video_labels.items(), key=lambda pair: -pair[1])[:_VIDEO_LABELS_USED]
-            found = [
-                (start, end, name, (score * weight) ** 0.5) for start, end, _, score in found for name, weight in best
-            ]
-        return [
-            Segment(start=start, end=end, label=label, score=score)
-            for start, end, label, score in sorted(found)
-            if score >= settings.threshold
-        ]
+
+@torch.no_grad()
+def _candidates_in_seconds(
+    model: VideoPreTrainedModel,
+    features: Features,
+    settings: DetectorSettings,
+    video_labels: Mapping[str, float] | None,
+    batch_size: int | None,
+) -> np.ndarray:
+    track = FeatureTrack(features, settings)
+    table = candidates(model, track, settings, batch_size, any_label=bool(video_labels))
+    table[:, :2] = track.to_seconds(table[:, :2]).clip(settings.start_seconds or 0, settings.end_seconds or np.inf)
+    return table[table[:, END] > table[:, START]]
+
+
+def _segments(
+    table: np.ndarray, names: Mapping[int, str], settings: DetectorSettings, video_labels: Mapping[str, float] | None
+) -> list[Segment]:
+    least_score = 0 if video_labels else settings.threshold
+    table = suppress(table, settings.nms_threshold, least_score, soft=settings.nms == "soft", voting=settings.voting)
+    found = [(start, end, names[int(label)], score) for start, end, label, score in table.tolist()]
+    if video_labels:
+        best = sorted(video_labels.items(), key=lambda pair: -pair[1])[:_VIDEO_LABELS_USED]
+        found = [(start, end, name, (score * weight) ** 0.5) for start, end, _, score in found for name, weight in best]
+    return [
+        Segment(start=start, end=end, label=label, score=score)
+        for start, end, label, score in sorted(found)
+        if score >= settings.threshold
+    ]
 
 
 def timed(features: Features, settings: DetectorSettings, facts: Mapping | None = None) -> Features:

@@ -46,8 +46,13 @@ def _joined(left: np.ndarray, right: np.ndarray, left_is_cut: bool, right_is_cut
     return np.array([start, end, left[LABEL], np.average([left[SCORE], right[SCORE]], weights=lengths)])
 
 
-def suppress(table: np.ndarray, iou_threshold: float, *, soft: bool, voting: bool = False) -> np.ndarray:
-    """Non-maximum suppression within each label. Only neighbours in time are compared, so it scales to long videos."""
+def suppress(
+    table: np.ndarray, iou_threshold: float, least_score: float = 0.0, *, soft: bool, voting: bool = False
+) -> np.ndarray:
+    """Non-maximum suppression within each label. Only neighbours in time are compared, so it scales to long videos.
+
+    Rows below `least_score` are never kept, but they vote.
+    """
     kept = []
     for label in np.unique(table[:, LABEL]):
         rows = table[table[:, LABEL] == label]
@@ -56,7 +61,7 @@ def suppress(table: np.ndarray, iou_threshold: float, *, soft: bool, voting: boo
         is_open = np.ones(len(rows), dtype=bool)
         queue = [(-score, index) for index, score in enumerate(rows[:, SCORE].tolist())]
         heapq.heapify(queue)
-        while queue:
+        while queue and -queue[0][0] >= least_score:
             negated, index = heapq.heappop(queue)
             if not is_open[index]:
                 continue
