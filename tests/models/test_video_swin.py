@@ -61,7 +61,7 @@ def test_equals_torchvision_on_random_shapes(window, monkeypatch):
 @given(st.tuples(*[st.integers(1, 12)] * 3), st.tuples(*[st.integers(1, 6)] * 3), st.tuples(*[st.booleans()] * 3))
 @settings(max_examples=80, derandomize=True, deadline=None, database=None)
 def test_split_and_merge_are_inverses(shape, window, shifted):
-    grid, layout = torch.randn(2, *shape, 3), window_layout(shape, window, shifted, torch.device("cpu"))
+    grid, layout = torch.randn(2, *shape, 3), window_layout(shape, window, shifted, False, torch.device("cpu"))
     assert torch.equal(merge_windows(split_windows(grid, layout), layout, shape), grid)
 
 

@@ -1,5 +1,7 @@
 """Multi-head attention on transformers' pluggable kernels."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,8 +14,8 @@ from .linear import Init, Linear, is_plain, linear
 
 # A list that collects attention maps, or None when nobody asked for them.
 Maps = list[torch.Tensor] | None
-# Added to the scores. A pair is a learned bias and a fixed mask, kept apart so that training need not store their sum.
-Bias = torch.Tensor | tuple[torch.Tensor, torch.Tensor] | None
+# Added to the scores.
+Bias = torch.Tensor | None
 
 
 class Attention(nn.Module):
@@ -50,7 +52,6 @@ class Attention(nn.Module):
         scaling: float,
     ) -> torch.Tensor:
         """From (batch, heads, length, size) to (batch, queries, heads, size)."""
-        bias, mask = bias if isinstance(bias, tuple) else (bias, None)
         learns_bias = bias is not None and bias.requires_grad and torch.is_grad_enabled()
         # Fused kernels never form the maps. Apple's gives wrong values for transposed views, for values narrower than
         # the keys and for shared masks (before PyTorch 2.13). The exporter mistakes the layout with a learned bias.
@@ -62,24 +63,20 @@ class Attention(nn.Module):
             and query.is_cpu
             and not (self.dropout or torch.compiler.is_compiling())
         ):
-            return _LearnedBiasAttention.apply(query, key, value, bias, mask, scaling).transpose(1, 2)
+            return _LearnedBiasAttention.apply(query, key, value, bias, scaling).transpose(1, 2)
         kernel = ALL_ATTENTION_FUNCTIONS.get_interface(implementation or "eager", _eager_attention)
         mixed, weights = kernel(
             self,
             query,
             key,
             value,
-            None if bias is None else _masked(bias, mask).to(query.dtype),
+            None if bias is None else bias.to(query.dtype),
             dropout=self.dropout if self.training else 0.0,
             scaling=scaling,
         )
         if maps is not None:
             maps.append(weights)
         return mixed
-
-
-def _masked(bias: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
-    return bias if mask is None else bias + mask
 
 
 def _eager_attention(
@@ -109,19 +106,18 @@ class _LearnedBiasAttention(torch.autograd.Function):
         key: torch.Tensor,
         value: torch.Tensor,
         bias: torch.Tensor,
-        mask: torch.Tensor | None,
         scaling: float,
     ) -> torch.Tensor:
         ctx.scaling = scaling
-        ctx.save_for_backward(query, key, value, bias, mask)
-        bias = _masked(bias.detach(), mask).to(query.dtype)
+        ctx.save_for_backward(query, key, value, bias)
+        bias = bias.detach().to(query.dtype)
         return functional.scaled_dot_product_attention(query, key, value, bias, scale=scaling)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        query, key, value, bias, mask = ctx.saved_tensors
+        query, key, value, bias = ctx.saved_tensors
         query = query * ctx.scaling
-        weights = (query @ key.mT).add_(_masked(bias, mask)).softmax(-1)
+        weights = (query @ key.mT).add_(bias).softmax(-1)
         scores = (gradient @ value.mT).mul_(weights)
         scores.addcmul_(weights, scores.sum(-1, keepdim=True), value=-1)
         return (
@@ -129,7 +125,6 @@ class _LearnedBiasAttention(torch.autograd.Function):
             scores.mT @ query,
             weights.mT @ gradient,
             scores.sum_to_size(bias.shape),
-            None,
             None,
         )
 
@@ -153,12 +148,18 @@ class SelfAttention(Attention):
         self.qkv = Linear(width, 3 * width, init=init)
         self.projection = Linear(width, width, init=projection_init or init)
 
+    def project(self, tokens: torch.Tensor) -> Sequence[torch.Tensor]:
+        """Queries, keys and values. A runtime would copy them to take one product apart, so it gets three."""
+        if torch.compiler.is_exporting() and is_plain(self.qkv):
+            return list(map(partial(linear, tokens), self.qkv.weight.chunk(3), self.qkv.bias.chunk(3)))
+        return self.qkv(tokens).chunk(3, dim=-1)
+
     def mix(
         self, tokens: torch.Tensor, bias: Bias = None, maps: Maps = None, queries: slice | None = None
     ) -> torch.Tensor:
         """Attention without the output projection, for all tokens or only those that `queries` picks."""
         if queries is None or not is_plain(self.qkv):
-            query, key, value = self.qkv(tokens).chunk(3, dim=-1)
+            query, key, value = self.project(tokens)
             return self.attend(query if queries is None else query[:, queries], key, value, bias, maps)
         width, weight, offset = tokens.shape[-1], self.qkv.weight, self.qkv.bias
         key, value = linear(tokens, weight[width:], offset[width:]).chunk(2, dim=-1)

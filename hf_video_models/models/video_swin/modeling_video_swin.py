@@ -27,7 +27,7 @@ from ..layers.layers import (
 )
 from ..layers.linear import Linear
 from .configuration_video_swin import VideoSwinConfig
-from .swin_windows import Shape, WindowChunk, Windows, bias_indices, window_layout
+from .swin_windows import Shape, WindowAttention, WindowChunk, Windows, window_layout
 from .video_processing_video_swin import VideoSwinVideoProcessor
 
 _SHIFTED_AXES = {"space_time": (True, True, True), "space": (False, True, True), "none": (False, False, False)}
@@ -74,7 +74,7 @@ class VideoSwinLayer(GradientCheckpointingLayer):
     def __init__(self, config: VideoSwinConfig, width: int, num_heads: int, drop_rate: float, shifts: bool) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
-        self.attention = SelfAttention(config, width, num_heads)
+        self.attention = WindowAttention(config, width, num_heads)
         self.position_bias = LearnedEmbedding(math.prod(offset_counts(config.attention_window)), num_heads)
         is_factorized = config.attention_type == "factorized"
         self.temporal_step = VideoSwinTemporalStep(config, width, num_heads) if is_factorized else None
@@ -96,19 +96,16 @@ class VideoSwinLayer(GradientCheckpointingLayer):
         return self._after_mlp(grid)
 
     def _windows(self, grid: torch.Tensor, maps: Maps) -> Windows:
-        full_window = self.config.attention_window
-        shifted_axes = _SHIFTED_AXES[self.config.shift_mode if self.shifts else "none"]
-        layout = window_layout(tuple(grid.shape[1:4]), full_window, shifted_axes, grid.device)
-        rows = bias_indices(layout.window, full_window, self.config.scramble_shrunk_bias, grid.device)
-        length = math.prod(layout.window)
-        bias = self.position_bias().T.contiguous().index_select(1, rows).view(1, -1, length, length)
-        return Windows(grid, layout, bias, self.inner_width, maps)
+        config, shape = self.config, tuple(grid.shape[1:4])
+        shifted_axes = _SHIFTED_AXES[config.shift_mode if self.shifts else "none"]
+        layout = window_layout(shape, config.attention_window, shifted_axes, config.scramble_shrunk_bias, grid.device)
+        return Windows(grid, layout, self.position_bias(), self.inner_width, maps)
 
     def _attend(self, chunk: WindowChunk) -> torch.Tensor:
         normed = self.attention_norm(chunk.tokens)
         if chunk.is_real is not None:  # padding is zero after the norm, and is attended to
             normed = normed.where(chunk.is_real, 0)
-        return self.attention(normed.flatten(0, 1), chunk.bias, chunk.maps).unflatten(0, chunk.tokens.shape[:2])
+        return self.attention(normed, chunk.regions, chunk.maps)
 
     def _after_mlp(self, tokens: torch.Tensor) -> torch.Tensor:
         return tokens + self._dropped(self.mlp(self.mlp_norm(tokens)))
