@@ -24,6 +24,8 @@ def run(
     results: options.Results = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
+    runtime: options.Runtime = options.RuntimeName.auto,
+    calibration: options.Calibration = None,
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
@@ -36,8 +38,7 @@ def run(
         options.classifier(model, labels),
         task="video-classification",
         labels=labels,
-        device=device,
-        precision=precision,
+        **options.execution(device, precision, runtime, calibration, videos),
         token_merging=token_merging,
     )
     settings = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops)

@@ -15,6 +15,7 @@ def run(
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default 7860, or the next free one.")] = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
+    runtime: options.Runtime = options.RuntimeName.auto,
 ) -> None:
     """Try models in the browser."""
     if precision == "int8":
@@ -22,4 +23,6 @@ def run(
 
     from hf_video_models import launch_app
 
-    launch_app(models or [options.DEFAULT_CLASSIFIER], host=host, port=port, device=device, precision=precision)
+    launch_app(
+        models or [options.DEFAULT_CLASSIFIER], host=host, port=port, **options.execution(device, precision, runtime)
+    )

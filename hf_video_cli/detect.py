@@ -37,6 +37,8 @@ def run(
     results: options.Results = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
+    runtime: options.Runtime = options.RuntimeName.auto,
+    calibration: options.Calibration = None,
     as_json: options.Json = False,
 ) -> None:
     """Find when each action starts and ends, in videos or feature files."""
@@ -48,7 +50,10 @@ def run(
     outputs = TimedOutputs(output, cut, videos, start, end, fps)
     outputs.check([video_labels, results])
     network, processor = load_model(
-        model, task="temporal-action-detection", device=device, precision=precision, **changes
+        model,
+        task="temporal-action-detection",
+        **options.execution(device, precision, runtime, calibration, videos),
+        **changes,
     )
     # The job refuses those of the processor's settings that it has no use for.
     own = {name: value for name, value in changes.items() if name in processor.setting_names()}

@@ -22,6 +22,8 @@ def run(
     ] = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
+    runtime: options.Runtime = options.RuntimeName.auto,
+    calibration: options.Calibration = None,
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
@@ -30,7 +32,9 @@ def run(
 
     if plot:
         check_report_file(plot, "plot", videos)
-    loaded = load_model(model, device=device, precision=precision, token_merging=token_merging)
+    loaded = load_model(
+        model, **options.execution(device, precision, runtime, calibration, videos), token_merging=token_merging
+    )
     settings = options.given(step_seconds=step) | options.part(start, end, fps)
     records = []
     with Report(as_json) as report:

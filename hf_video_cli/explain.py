@@ -18,6 +18,7 @@ def run(
     fps: options.Fps = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
+    runtime: options.Runtime = options.RuntimeName.auto,
     as_json: options.Json = False,
 ) -> None:
     """Show where in a clip a classifier found its answer."""
@@ -27,7 +28,7 @@ def run(
     from hf_video_models import check_report_file, explain, load_model
 
     check_report_file(output, "explanation", [video])
-    loaded = load_model(model, task="video-classification", device=device, precision=precision)
+    loaded = load_model(model, task="video-classification", **options.execution(device, precision, runtime))
     explanation = explain(*loaded, video, **options.part(start, end, fps))
     explanation.save(output)
     print_records(explanation.predictions, ("label", "score"), as_json)

@@ -23,6 +23,12 @@ class PrecisionName(StrEnum):
     int8 = "int8"
 
 
+class RuntimeName(StrEnum):
+    auto = "auto"
+    torch = "torch"
+    openvino = "openvino"
+
+
 class ProtocolName(StrEnum):
     spread = "spread"
     single = "single"
@@ -64,6 +70,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps; by default the best one.")]
 Precision = Annotated[
     PrecisionName, typer.Option(help="Lower precision is approximate, and faster on some processors.")
+]
+Runtime = Annotated[
+    RuntimeName, typer.Option(help="auto changes to OpenVINO on a CPU, if it is installed and the job is long enough.")
+]
+Calibration = Annotated[
+    str | None,
+    typer.Option(metavar="VIDEOS", help="For int8 in OpenVINO: a video or a folder. By default the job's own videos."),
 ]
 TokenMerging = Annotated[
     float | None,
@@ -122,6 +135,14 @@ def classifier(model: str | None, labels: str | None) -> str:
 def given(**settings: object) -> Chosen:
     """Those that the user set; the model's folder decides the rest."""
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def execution(
+    device: str | None, precision: str, runtime: str, calibration: str | None = None, videos: list[str] | None = None
+) -> Chosen:
+    """How a model is run, as settings of `load_model`."""
+    own = videos if (precision, runtime) == ("int8", "openvino") else None
+    return given(device=device, precision=str(precision), runtime=str(runtime), calibration=calibration or own)
 
 
 def part(start: float | None, end: float | None, fps: float | None) -> Chosen:

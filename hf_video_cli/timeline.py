@@ -26,6 +26,8 @@ def run(
     cut: Cut = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
+    runtime: options.Runtime = options.RuntimeName.auto,
+    calibration: options.Calibration = None,
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
@@ -43,8 +45,7 @@ def run(
         options.classifier(model, labels),
         task="video-classification",
         labels=labels,
-        device=device,
-        precision=precision,
+        **options.execution(device, precision, runtime, calibration, [video]),
         token_merging=token_merging,
     )
     settings = options.given(threshold=threshold, step_seconds=step) | options.part(start, end, fps)

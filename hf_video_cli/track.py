@@ -59,6 +59,7 @@ def run(
     settings: options.Settings = None,
     device: options.Device = None,
     precision: options.Precision = options.PrecisionName.float32,
+    runtime: options.Runtime = options.RuntimeName.auto,
     as_json: options.Json = False,
 ) -> None:
     """Follow objects through a video."""
@@ -72,7 +73,7 @@ def run(
         check_report_file(output, "tracks", [video], num_objects=len(boxes), text_format=text_format)
     with VideoReader(video, allow_damage=True, **options.given(fps=fps or changes.get("source_fps"))) as reader:
         total = len(reader.frames_between(start, end, start_frame))
-        network, processor = load_model(model, task="object-tracking", device=device, precision=precision)
+        network, processor = load_model(model, task="object-tracking", **options.execution(device, precision, runtime))
         steps = processor.replace(**changes).iterate(
             network, reader, boxes, start_frame=start_frame, start_seconds=start, end_seconds=end
         )

@@ -34,6 +34,8 @@ from .models.video_swin.configuration_video_swin import VideoSwinConfig
 from .models.video_swin.modeling_video_swin import VideoSwinBackbone, VideoSwinForVideoClassification, VideoSwinModel
 from .models.video_swin.video_processing_video_swin import VideoSwinVideoProcessor
 from .pipelines.registry import register_pipelines
+from .runtimes.calibration import calibrate_int8
+from .runtimes.choice import use_runtime
 from .video.reader import VideoReader
 from .video.video_error import VideoError
 
@@ -126,6 +128,7 @@ __all__ = [
     "add_features",
     "attention_diversity",
     "build_app",
+    "calibrate_int8",
     "check_report_file",
     "classify_videos",
     "convert_checkpoint",
@@ -150,6 +153,7 @@ __all__ = [
     "search_videos",
     "train_model",
     "use_fast_mode",
+    "use_runtime",
     "write_evaluation",
     "write_predictions",
     "write_segments",

@@ -15,7 +15,7 @@ from tests.support.shared import ROOT
 PACKAGE = ROOT / "hf_video_models"
 # A folder imports only from those before it.
 ORDER = [
-    *("extras", "files", "video", "models", "encoders", "checkpoints", "data", "metrics", "pipelines"),
+    *("extras", "files", "video", "models", "encoders", "runtimes", "checkpoints", "data", "metrics", "pipelines"),
     *("jobs", "recipes", "tasks", "training", "reports", "export", "hub", "app"),
 ]
 COPIED = [

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
-from huggingface_hub import constants
 from transformers.utils import CONFIG_NAME
 
+from ..files.cache_folder import cache_folder
 from ..files.download import DownloadError
 from ..files.messages import logger
 from .catalogue import CATALOGUE, DEFAULT_CLASSIFIER, DEFAULT_TEXT_MODEL
@@ -21,10 +21,6 @@ from .convert import (
     unknown_source_error,
 )
 from .repositories import Repository
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("HF_VIDEO_CACHE") or Path(constants.HF_HOME, "hf-video-models"))
 
 
 def pretrained(name: str) -> str:

@@ -1,7 +1,7 @@
 """Loading any supported model, with its processor, from a folder, a Hub id or a catalogue name."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from accelerate import PartialState
 from safetensors import SafetensorError
 
 from ..encoders.adapters import text_model
+from ..files.messages import logger
 from ..models.auto import TASK_MODELS
 from ..models.base.base_config import Settings, require_choice
 from ..models.base.base_processor import VideoProcessor
@@ -18,6 +19,8 @@ from ..models.base.precision import PRECISIONS, use_fast_mode
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.weights import non_finite_weights
 from ..models.hub_encoder.modeling_hub_encoder import HubEncoderForVideoClassification
+from ..runtimes.calibration import calibrate_int8
+from ..runtimes.choice import NEEDS_CALIBRATION, RUNTIMES, use_runtime
 from .assembly import require_applied, split_settings
 from .cache import resolve_model
 from .files import CheckpointError
@@ -36,6 +39,8 @@ def load_model(
     device: str | None = None,
     precision: str = "float32",
     token_merging: float | None = None,
+    runtime: str = "torch",
+    calibration: str | os.PathLike | Iterable[str | os.PathLike] | None = None,
     **settings: Any,
 ) -> tuple[VideoPreTrainedModel, VideoProcessor]:
     """Load one of our models, or a supported stock one, with its processor, ready to run. No code in the folder runs.
@@ -47,6 +52,8 @@ def load_model(
             or `"kinetics-400"`, which is the default.
         device: by default the best one.
         precision, token_merging: as for `use_fast_mode`.
+        runtime: as for `use_runtime`.
+        calibration: videos for `calibrate_int8`. With them, int8 runs in OpenVINO.
         settings: replace those of the saved config and processor.
 
     Example:
@@ -55,12 +62,25 @@ def load_model(
         torch.Size([1, 2])
     """
     require_choice("precision", precision, PRECISIONS)
+    require_choice("runtime", runtime, RUNTIMES)
+    if calibration is not None and (precision != "int8" or runtime == "torch"):
+        raise ValueError('calibration is for precision="int8" with runtime="openvino" or "auto".')
+    if calibration is None and (precision, runtime) == ("int8", "openvino"):
+        raise ValueError(NEEDS_CALIBRATION)
+    if device is None and (runtime == "openvino" or calibration is not None):
+        device = "cpu"
     names = None if labels is None else candidate_names(labels)
     loaded, processor = read_model(model, settings, task)
     loaded.loaded_processor = processor
     if names is not None:
         text_model(loaded).config.update(label_settings(names))
-    return use_fast_mode(loaded.to(_device(device)), precision, token_merging=token_merging), processor
+    use_fast_mode(
+        loaded.to(_device(device)), precision if calibration is None else "float32", token_merging=token_merging
+    )
+    if calibration is None:
+        return use_runtime(loaded, runtime), processor
+    logger.warning(calibrate_int8(loaded, processor, calibration))
+    return loaded, processor
 
 
 @without_weight_bars()

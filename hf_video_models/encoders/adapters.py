@@ -37,6 +37,11 @@ def head_of(model: VideoPreTrainedModel, labels: Sequence[str] | None = None, te
     return _ClassifierHead(classifier)
 
 
+def gives_labels(model: VideoPreTrainedModel) -> bool:
+    """Whether `head_of` has a head for it."""
+    return isinstance(model, VideoClassifier) and getattr(model.config, "head", None) != "none"
+
+
 def reads_words(model: VideoPreTrainedModel) -> bool:
     return isinstance(model, HubEncoderForVideoClassification) and model.config.head == "text"
 

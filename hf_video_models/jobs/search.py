@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..checkpoints.cache import cache_folder
 from ..checkpoints.loading import load_model, processor_of
 from ..encoders.adapters import encoder_of, text_model
 from ..encoders.feature_store import cache_file, stored_features
+from ..files.cache_folder import cache_folder
 from ..files.fingerprints import fingerprint
 from ..files.jobs import one_job, remembered
 from ..files.messages import logger

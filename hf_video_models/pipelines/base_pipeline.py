@@ -17,6 +17,7 @@ from ..models.base.base_processor import VideoProcessor, as_batch
 from ..models.base.clip_encoder import ClipEncoder
 from ..models.base.clip_settings import WHOLE_VIDEO_SETTINGS
 from ..models.base.pretrained import VideoPreTrainedModel
+from ..runtimes.choice import use_runtime
 from ..video.reader import Video
 
 TEXT_OPTIONS = ("candidate_labels", "hypothesis_template")
@@ -32,7 +33,11 @@ class VideoPipeline(Pipeline):
         # The stock constructor keeps these two for a loader that we do not use. Here they are options like any other.
         own = {name: value for name in ("batch_size", "num_workers") if (value := settings.pop(name, None)) is not None}
         model, processor = _ours(model, settings)
+        if (runtime := settings.pop("runtime", None)) == "openvino" and settings.get("device") is None:
+            settings["device"] = "cpu"
         super().__init__(model, *args, video_processor=processor, **settings)
+        if runtime is not None:
+            use_runtime(self.model, runtime)
         self._forward_params |= self._checked(own)
 
     def run(self, video: Video, **settings: Any) -> object:

@@ -3,16 +3,22 @@
 import torch
 from torch import nn
 
+from ..data.class_names import SINGLE_LABEL
 from ..extras import require_extra
 from ..models.auto import TASK_MODELS
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.layers.linear import Linear
 from .classifier_recipes import ClassifierRecipe
 
+_USUAL_SMOOTHING = 0.1
+
 
 def apply_regularisation(model: VideoPreTrainedModel, recipe: ClassifierRecipe) -> None:
     """Give a built classifier the recipe's label smoothing and stochastic depth."""
-    if recipe.label_smoothing is not None:
+    if recipe.label_smoothing == "auto":
+        if model.config.problem_type == SINGLE_LABEL:
+            model.config.label_smoothing = model.config.label_smoothing or _USUAL_SMOOTHING
+    elif recipe.label_smoothing is not None:
         model.config.label_smoothing = recipe.label_smoothing
     if recipe.drop_path_rate is not None and recipe.drop_path_rate != model.config.drop_path_rate:
         model.config.drop_path_rate = recipe.drop_path_rate

@@ -17,9 +17,10 @@ class ClassifierRecipe(Recipe):
     bias_table_rate_factor: float | None = None
     # Config settings that a recipe replaces.
     drop_path_rate: float | None = None
-    label_smoothing: float | None = None
+    label_smoothing: str | float | None = None
     # What learns.
     time_asymmetry: float = 0.0
+    reset_last_stage: bool = False
     solve_head: bool = False
     freeze_backbone: bool = False
     cached_clips: int = 4
@@ -39,6 +40,8 @@ class ClassifierRecipe(Recipe):
     def __post_init__(self) -> None:
         if isinstance(self.class_weights, str):
             require_choice("class_weights", self.class_weights, ("balanced",))
+        if isinstance(self.label_smoothing, str):
+            require_choice("label_smoothing", self.label_smoothing, ("auto",))
         if self.freeze_backbone and self.lora_rank:
             raise ValueError("Choose freeze_backbone or lora_rank, not both.")
         if self.arguments.get("num_train_epochs") == 0 and not (self.solve_head or "max_steps" in self.arguments):
@@ -83,12 +86,14 @@ def _mtv(epochs: int, rate: float, batch: int, **settings: Any) -> ClassifierRec
     return ClassifierRecipe(arguments, **shared | colour | settings)
 
 
-# A model made from an image model gives the same answer for a clip played backwards. So Video Swin's bias tables start
+# A model made from an image model gives the same answer for a clip played backwards. So Video Swin's weights start
 # lopsided, and TimeSformer's time embeddings learn fast. Those start at zero: any others spoil the image features.
 _FEW_CLIPS = ClassifierRecipe(
     run_arguments(8, 1e-3, 0.02, 4, warmup_steps=0.1, max_grad_norm=1.0),
     time_embedding_rate_factor=30.0,
     time_asymmetry=1.0,
+    reset_last_stage=True,
+    label_smoothing="auto",
 )
 _ONLY_THE_HEAD = ClassifierRecipe(
     run_arguments(0, 1e-3, 0.0, 8, eval_on_start=True), freeze_backbone=True, solve_head=True, cached_clips=1

@@ -96,8 +96,8 @@ class ClassificationTask(Task[ClassifierRecipe]):
         if dataset is not None:
             cast(VideoClassifier, model).prepare_to_learn_labels()
             _fit_labels(model, dataset)
-            if recipe.time_asymmetry and not (recipe.freeze_backbone or recipe.lora_rank):
-                model.base_model.break_time_symmetry(recipe.time_asymmetry)
+            if not (recipe.freeze_backbone or recipe.lora_rank):
+                model.base_model.adapt_image_weights(recipe.time_asymmetry, recipe.reset_last_stage)
         sided = next((name for name in model.config.id2label.values() if _SIDED_LABEL.search(str(name))), None)
         if recipe.mirror and sided:
             logger.warning(f"Mirroring is off, because it would change the meaning of labels such as {sided!r}.")

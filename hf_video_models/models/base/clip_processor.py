@@ -140,6 +140,11 @@ def clip_indices(reader: VideoReader, settings: ClipSettings, random: np.random.
     return steady.frames(fixed_clips(request))
 
 
+def random_clip(reader: VideoReader, settings: ClipSettings, random: np.random.Generator) -> torch.Tensor:
+    """A normalised clip (frames, 3, height, width), from any time and any place in the picture."""
+    return normalise(_views(reader, clip_indices(reader, settings, random), settings, random)[0], settings)
+
+
 def frame_resizer(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor], torch.Tensor]:
     """What brings a frame of `size` to the size from which crops are cut."""
     convention, new_size = settings.rules, _resized_size(size, settings)

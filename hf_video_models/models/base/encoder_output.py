@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import nn
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..layers.attention import Maps
 from ..layers.layers import CPU_CHUNK_ELEMENTS
+from .runtime_steps import runtime_step
 
 Tensors = tuple[torch.Tensor, ...]
 
@@ -56,8 +56,13 @@ class Recorder:
         )
 
 
-def pooled_features(encoder: nn.Module, clips: torch.Tensor) -> torch.Tensor:
+def pooled_features(encoder: PreTrainedModel, clips: torch.Tensor) -> torch.Tensor:
     """A base model's `pooler_output`, without the work that only its other outputs need."""
+    return _pooled(encoder, checked_clips(clips, encoder.config.num_channels, encoder.dtype))
+
+
+@runtime_step
+def _pooled(encoder: PreTrainedModel, clips: torch.Tensor) -> torch.Tensor:
     return in_chunks(lambda chunk: encoder(chunk, pooled_only=True, return_dict=True).pooler_output, clips)
 
 

@@ -16,6 +16,7 @@ from transformers.utils import CONFIG_NAME, ModelOutput
 from .adapters import adapter_head_size, base_and_adapter
 from .base_config import Settings, VideoConfig
 from .base_processor import VideoProcessor
+from .runtime_steps import Runtime
 from .saved_code import SavesOwnCode, code_reference, copy_code, is_checkpoint_folder, saving_folder
 from .training_record import TrainingRecord
 from .weights import non_finite_weights
@@ -73,6 +74,7 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         self.trained_on = TrainingRecord()
         # The one that it was loaded with, for callers that are given the model alone.
         self.loaded_processor: VideoProcessor | None = None
+        self.runtime: Runtime | None = None
 
     @property
     def dtype(self) -> torch.dtype:
@@ -89,6 +91,10 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     @property
     def has_attention_statistics(self) -> bool:
         return False
+
+    @property
+    def is_quantised(self) -> bool:
+        return any(getattr(module, "is_int8", False) for module in self.modules())
 
     @property
     def is_replica(self) -> bool:
@@ -120,8 +126,8 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         """The part that pools a clip into features, if there is one."""
         return None
 
-    def break_time_symmetry(self, strength: float) -> None:
-        """Called before fine-tuning. Weights that still treat a clip and its reverse alike are made not to."""
+    def adapt_image_weights(self, time_asymmetry: float, reset_last_stage: bool) -> None:
+        """Called with a recipe's settings before fine-tuning. Weights that have learned from video stay as they are."""
 
     def usage_example(self) -> str | None:
         """Python for the card, which runs without the package."""
@@ -201,7 +207,7 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
 
     def save_pretrained(self, save_directory: str | os.PathLike, is_main_process: bool = True, **settings: Any) -> None:
         """As in transformers, plus the code that loads the folder with `trust_remote_code=True`."""
-        if any(getattr(module, "is_int8", False) for module in self.modules()):
+        if self.is_quantised:
             raise ValueError("An int8 model cannot be saved. Save the float model, and choose int8 after loading it.")
         if Path(save_directory, CONFIG_NAME).exists() and non_finite_weights(self.state_dict()):
             raise ValueError(f"These weights are not finite, so they do not replace the model in {save_directory}.")

@@ -26,6 +26,8 @@ HEAD_SETTINGS = {"id2label", "label2id", "problem_type", "head_sizes", "target_m
 def weights_identity(model: PreTrainedModel, salt: object = None) -> str:
     """Changes with the weights and with any approximate mode. Feature files store it, so it must stay as it is."""
     modes = getattr(model.config, "token_merging", 0.0)
+    if approximation := getattr(getattr(model, "runtime", None), "approximation", None):
+        modes = [modes, approximation]
     digest = hashlib.sha256(json.dumps([salt, modes], sort_keys=True).encode())
     for _, tensor in sorted(model.state_dict().items()):
         whole = tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor  # of a sharded model

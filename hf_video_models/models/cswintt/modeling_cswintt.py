@@ -13,6 +13,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from ..base.encoder_output import ClipEncoderOutput, Recorder, Tensors
 from ..base.pretrained import Paper, VideoPreTrainedModel, processor_example
+from ..base.runtime_steps import runtime_step
 from ..layers.attention import Maps
 from ..layers.layers import LearnedEmbedding, Mlp, ReluMlp
 from ..layers.linear import Linear, is_plain
@@ -265,6 +266,12 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
         for part in (self.cswintt, self.corner_head):
             part.train(mode and any(parameter.requires_grad for parameter in part.parameters()))
         return self
+
+    @runtime_step
+    def locate(self, *crops_and_masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """One step of tracking: `pred_boxes` and `confidence_logits`, for the first six arguments of `forward`."""
+        output = self(*crops_and_masks, return_dict=True)
+        return output.pred_boxes, output.confidence_logits
 
     @can_return_tuple
     def forward(

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from transformers import BatchFeature
 
+from ...files.background import prefetched
 from ...video.picture_frames import Picture, as_frame
 from ...video.reader import Video, opened
 from ..base.base_config import require_positive
@@ -92,27 +93,28 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
         """The state after one more frame. The given one is left as it was."""
         picture = as_frame(frame)
         search, mask, crops = self._cut(picture, state.boxes, "search")
-        output = model(
+        places, confidences = model.locate(
             state.template,
             state.online_template,
             search.to(model.device),
             state.template_mask,
             state.online_template_mask,
-            None if mask.all() else mask.to(model.device),
-            return_dict=True,
+            mask.to(model.device),
         )
+        # One copy, so that an accelerator is waited for once.
+        answers = torch.cat([places.float(), confidences.float().sigmoid()[:, None]], dim=1).cpu()
         height, width = picture.shape[1:]
-        found = [crop.to_pixels(box) for crop, box in zip(crops, output.pred_boxes.tolist(), strict=True)]
+        found = [crop.to_pixels(box) for crop, box in zip(crops, answers[:, :4].tolist(), strict=True)]
         boxes = [
             clip_box(with_inertia(new, old, self.size_inertia), width, height)
             for new, old in zip(found, state.boxes, strict=True)
         ]
-        scores = output.confidence_logits.float().sigmoid()
+        scores = answers[:, 4]
         state = replace(state, boxes=boxes, scores=scores.tolist(), frames_seen=state.frames_seen + 1)
         is_sure = (scores > self.update_threshold)[:, None, None]
         if state.frames_seen % self.update_interval or not is_sure.any():
             return state
-        template, mask = self._template(model, picture, boxes)
+        (template, mask), is_sure = self._template(model, picture, boxes), is_sure.to(model.device)
         return replace(
             state,
             online_template=torch.where(is_sure, template, state.online_template),
@@ -133,7 +135,7 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
         with opened(video, self.source_fps) as reader:
             part = reader.frames_between(start_seconds, end_seconds, start_frame)
             state = None
-            for index, frame in zip(part, reader.stream(part), strict=True):
+            for index, frame in zip(part, prefetched(reader.stream(part)), strict=True):
                 state = self.start(model, frame, box) if state is None else self.step(model, state, frame)
                 time = float(reader.timestamps_at([index]))
                 found = enumerate(zip(state.boxes, state.scores, strict=True))

@@ -15,6 +15,7 @@ from ..base.backbones import usable_as_backbone
 from ..base.classification import VideoClassifier
 from ..base.encoder_output import ClipEncoderOutput, checked_clips, in_chunks
 from ..base.pretrained import VideoPreTrainedModel
+from ..base.runtime_steps import runtime_step
 from ..base.saved_code import is_checkpoint_folder
 from ..layers.linear import Linear
 from .configuration_hub_encoder import NUM_WAVES, HubEncoderConfig
@@ -133,8 +134,12 @@ class HubEncoderForVideoClassification(HubEncoderPreTrainedModel, VideoClassifie
         self.classifier.init_parameters(config.initializer_range)
 
     def head_features(self, clips: torch.Tensor) -> torch.Tensor:
+        return self._head_features(checked_clips(clips, 3, self.dtype))
+
+    @runtime_step
+    def _head_features(self, clips: torch.Tensor) -> torch.Tensor:
         if self.config.head == "text":
-            return in_chunks(self._text_tower.features_for_texts, checked_clips(clips, 3, self.dtype))
+            return in_chunks(self._text_tower.features_for_texts, clips)
         steps = in_chunks(lambda chunk: self.hub_encoder(chunk, return_dict=True).last_hidden_state, clips)
         return (_waves(steps) if self.hub_encoder.tower.has_frame_features else steps).flatten(1)
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from ..base.pretrained import VideoPreTrainedModel
+from ..base.runtime_steps import runtime_step
 from .detector_settings import DetectorSettings
 from .feature_windows import FeatureTrack
 from .window_merging import END, START, stitch
@@ -52,10 +53,17 @@ def _dense(model: VideoPreTrainedModel, track: FeatureTrack, settings: DetectorS
     return np.concatenate(tables)
 
 
+def _detect(model: VideoPreTrainedModel, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    output = model(features, return_dict=True)
+    return output.logits, output.pred_segments
+
+
 def _run(model: VideoPreTrainedModel, features: torch.Tensor, any_label: bool) -> tuple[torch.Tensor, torch.Tensor]:
-    output = model(features.to(model.device), return_dict=True)
-    scores = output.logits.float().sigmoid()
-    return scores.amax(-1, keepdim=True) if any_label else scores, output.pred_segments
+    # Dense proposals take milliseconds, and a runtime would need a graph for each video's length.
+    detect = _detect if model.config.dense_proposals else runtime_step(_detect)
+    logits, segments = detect(model, features.to(model.device))
+    scores = logits.float().sigmoid()
+    return scores.amax(-1, keepdim=True) if any_label else scores, segments
 
 
 def best_pairs(scores: torch.Tensor, segments: torch.Tensor, count: int) -> np.ndarray:

@@ -31,6 +31,8 @@ from .swin_windows import Shape, WindowAttention, WindowChunk, Windows, window_l
 from .video_processing_video_swin import VideoSwinVideoProcessor
 
 _SHIFTED_AXES = {"space_time": (True, True, True), "space": (False, True, True), "none": (False, False, False)}
+# How much of the change between a tubelet's frames is added to their mean, when fine-tuning an image model begins.
+_MOTION_GAIN = 2.0
 
 
 class VideoSwinEmbeddings(nn.Module):
@@ -203,15 +205,27 @@ class VideoSwinModel(VideoSwinPreTrainedModel):
         self.post_init()
 
     @torch.no_grad()
-    def break_time_symmetry(self, strength: float) -> None:
-        """A third of the heads lean towards earlier frames and a third towards later ones. Still pictures give the
-        features that they gave."""
-        steps = self.config.attention_window[0]
-        for layer in (layer for layer in self.modules() if isinstance(layer, VideoSwinLayer)):
-            table = layer.position_bias.weight.unflatten(0, (2 * steps - 1, -1))
-            if torch.equal(table, table.flip(0)):
-                offsets, leanings = torch.arange(1 - steps, steps), torch.arange(table.shape[-1]) % 3 - 1
-                table += strength * (offsets[:, None, None] * leanings).to(table)
+    def adapt_image_weights(self, time_asymmetry: float, reset_last_stage: bool) -> None:
+        layers = [layer for stage in self.stages for layer in stage.layers]
+        steps, *window = self.config.attention_window
+        tables = [layer.position_bias.weight.unflatten(0, (2 * steps - 1, -1)) for layer in layers]
+        kernel = self.embeddings.patches.weight
+        # Only weights that come straight from an image model are the same backwards in time.
+        if not all(torch.equal(table, table.flip(0)) for table in tables) or steps == 1:
+            return
+        # Neither change affects a still picture. A third of the heads lean towards earlier frames, and a third later.
+        for table in tables:
+            offsets, leanings = torch.arange(1 - steps, steps), torch.arange(table.shape[-1]) % 3 - 1
+            table += time_asymmetry * (offsets[:, None, None] * leanings).to(table)
+        if kernel.shape[2] > 1 and torch.equal(kernel, kernel.flip(2)):
+            gains = torch.linspace(-_MOTION_GAIN, _MOTION_GAIN, kernel.shape[2])[:, None, None].to(kernel)
+            kernel += time_asymmetry * gains * kernel.sum(2, keepdim=True)
+        # On a grid smaller than the window that it learned on, the last stage spoils the features that reach it.
+        last_stride = self.config.patch_size[-1] * 2 ** (len(self.stages) - 1)
+        if reset_last_stage and min(self.config.picture_size) < min(window) * last_stride:
+            for layer in self.stages[-1].layers:
+                for parameter in (*layer.attention.projection.parameters(), *layer.mlp.down.parameters()):
+                    parameter.zero_()
 
     def resized_weights(self, config: VideoSwinConfig) -> dict[str, torch.Tensor]:
         return {

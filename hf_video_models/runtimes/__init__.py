@@ -1,0 +1,1 @@
+"""Running graphs that are exported from our models."""

@@ -1,0 +1,126 @@
+"""One step of a model as an OpenVINO graph for one sample: exporting, quantising and running it."""
+
+import copy
+import logging
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib import import_module
+from itertools import permutations
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+from ..extras import import_without_telemetry
+from ..models.base.runtime_steps import Outputs, Step
+
+if TYPE_CHECKING:
+    import openvino
+
+Sample = tuple[torch.Tensor, ...]
+
+TOLERANCE = 1e-4
+# Rounding can decide which of two equally alike tokens are merged.
+_TOLERANCE_WITH_MERGING = 0.1
+_OPENVINO_TYPES = {torch.float32: "f32", torch.bfloat16: "bf16", torch.float16: "f16"}
+
+
+class ConversionError(ValueError):
+    """OpenVINO cannot run this model, or does not give PyTorch's answer."""
+
+
+class CompiledGraph:
+    """It takes and gives float32, and computes in `dtype`. Without one, OpenVINO picks the processor's fastest."""
+
+    def __init__(self, graph: "openvino.Model", dtype: torch.dtype | None) -> None:
+        # Pinned threads would wait for their own core while it decodes video.
+        options = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
+        options |= {"INFERENCE_PRECISION_HINT": _OPENVINO_TYPES[dtype]} if dtype else {}
+        compiled = import_without_telemetry("openvino").Core().compile_model(graph, "CPU", options)
+        self._request, self._lock = compiled.create_infer_request(), threading.Lock()
+
+    def __call__(self, sample: Sample) -> Sample:
+        with self._lock:
+            outputs = self._request.infer([part.numpy() for part in in_float32(sample)], share_inputs=True)
+        return tuple(map(torch.from_numpy, outputs.to_tuple()))
+
+
+class _StepModule(nn.Module):
+    def __init__(self, step: Step, model: PreTrainedModel) -> None:
+        super().__init__()
+        self.model, self._step = model, step
+
+    def forward(self, *sample: torch.Tensor) -> Sample:
+        outputs: Outputs = self._step(self.model, *sample)
+        return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+def in_float32(sample: Sample) -> Sample:
+    return tuple((part.float() if part.is_floating_point() else part).detach().contiguous() for part in sample)
+
+
+def exported_graph(step: Step, model: PreTrainedModel, sample: Sample) -> "openvino.Model":
+    """In float32, for the sample's shapes, and checked against PyTorch on it."""
+    openvino, sample = import_without_telemetry("openvino"), in_float32(sample)
+    module = _StepModule(step, _plain_float32(model))
+    expected = module(*sample)  # first, so that bad input gets the model's own error
+    try:
+        graph = openvino.convert_model(torch.export.export(module, sample))
+        graph.reshape({index: list(part.shape) for index, part in enumerate(sample)})
+        _fold_constants(graph)
+        found = CompiledGraph(graph, torch.float32)(sample)
+    except Exception as error:  # both libraries have many kinds of their own
+        raise ConversionError(f"OpenVINO cannot run this model ({type(error).__name__}).") from error
+    tolerance = _TOLERANCE_WITH_MERGING if getattr(model.config, "token_merging", 0) else TOLERANCE
+    for ours, theirs in zip(expected, found, strict=True):
+        if not (difference := (ours - theirs).abs().max() / ours.abs().max().clamp(min=1)) <= tolerance:
+            raise ConversionError(f"OpenVINO's answer differs from PyTorch's by {difference:.1e}.")
+    return graph
+
+
+def _fold_constants(graph: "openvino.Model") -> None:
+    """Shapes and products of weights become constants, which NNCF can quantise.
+
+    Two constants that are added in a row become one: after a linear layer, OpenVINO 2026.5 would drop the first.
+    """
+    constant = import_module("openvino.opset13").constant
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() == "ShapeOf" and (shape := node.input_value(0).get_partial_shape()).is_static:
+            node.output(0).replace(constant(list(shape.to_shape()), node.get_output_element_type(0)).output(0))
+    import_module("openvino.passes").ConstantFolding().run_on_model(graph)
+    for node in graph.get_ordered_ops():
+        if (outer := _added_constant(node)) and (inner := _added_constant(outer[0].get_node())):
+            node.set_arguments([inner[0], constant(inner[1] + outer[1]).output(0)])
+
+
+def _added_constant(node: "openvino.Node") -> "tuple[openvino.Output, np.ndarray] | None":
+    """The other term and the constant, if the node adds one."""
+    if node.get_type_name() == "Add":
+        for term, other in permutations(node.input_values()):
+            if other.get_node().get_type_name() == "Constant":
+                return term, other.get_node().get_data()
+    return None
+
+
+def _plain_float32(model: PreTrainedModel) -> PreTrainedModel:
+    """A copy without a runtime. It shares the model's weights if those are float32."""
+    tensors = (*model.parameters(), *model.buffers()) if model.dtype == torch.float32 else ()
+    return copy.deepcopy(model, {id(tensor): tensor for tensor in tensors} | {id(model.runtime): None}).float()
+
+
+def quantised_graph(graph: "openvino.Model", samples: Sequence[Sample]) -> "openvino.Model":
+    """Its linear layers get 8-bit weights and inputs, with the ranges that the samples show."""
+    nncf = import_without_telemetry("nncf")
+    nncf.set_log_level(logging.ERROR)
+    with redirect_stdout(sys.stderr):  # its progress bars
+        return nncf.quantize(
+            graph,
+            nncf.Dataset(samples, lambda sample: [part.numpy() for part in in_float32(sample)]),
+            subset_size=len(samples),
+            model_type=nncf.ModelType.TRANSFORMER,
+            ignored_scope=nncf.IgnoredScope(types=["ScaledDotProductAttention"], validate=False),
+        )
