@@ -9,8 +9,9 @@ from benchmarks.fast_modes import fast_modes
 from benchmarks.interfaces import interfaces
 from benchmarks.models import inference, training
 from benchmarks.scaling import scaling
+from benchmarks.timelines import timelines
 
-SECTIONS = {section.__name__: section for section in (inference, training, interfaces, fast_modes, scaling)}
+SECTIONS = {section.__name__: section for section in (inference, training, interfaces, timelines, fast_modes, scaling)}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all")
@@ -18,7 +19,7 @@ parser.add_argument(
     "--large", action="store_true", help="large batches, long clips, 4K and an hour, in place of the usual sizes"
 )
 parser.add_argument(
-    "--no-compile", action="store_true", help="do not give the peers torch.compile, which takes minutes"
+    "--all-peers", action="store_true", help="also try torch.compile and onnxruntime, which takes many minutes"
 )
 options = parser.parse_args()
 if unknown := set(options.sections) - SECTIONS.keys():
@@ -26,5 +27,5 @@ if unknown := set(options.sections) - SECTIONS.keys():
 
 processor = f"{platform.machine()} with {torch.backends.cpu.get_cpu_capability()}"
 print(f"{processor}, {torch.get_num_threads()} threads, torch {torch.__version__}")
-for name in options.sections or list(SECTIONS)[: 3 if options.large else None]:
-    SECTIONS[name](options.large, not options.no_compile)
+for name in options.sections or list(SECTIONS)[: 4 if options.large else None]:
+    SECTIONS[name](options.large, options.all_peers)

@@ -1,78 +1,70 @@
 """The approximate modes: their speed at full size and, for a fine-tuned model, their agreement with float32.
 
-python -m benchmarks.fast_modes MODEL VIDEOS
+python -m benchmarks.fast_modes MODEL DATA
+
+DATA has a train split, on which int8 is calibrated, and a test split.
 """
 
 import argparse
 import copy
+import tempfile
 from collections.abc import Iterator
 from functools import partial
-from itertools import cycle, islice
-from typing import Any
+from pathlib import Path
 
+import numpy as np
 import torch
 
-from benchmarks.measuring import print_table, side_by_side
-from benchmarks.peers import make_pair
-from hf_video_models import load_model, use_fast_mode
-from hf_video_models.video.video_collections import find_videos
+from benchmarks.footage import write_footage
+from benchmarks.measuring import Cells, print_table, side_by_side
+from benchmarks.peers import Pair, in_openvino, make_pair
+from hf_video_models import calibrate_int8, evaluate_model, load_model, load_video_dataset, use_fast_mode
+from hf_video_models.models.base.pretrained import VideoPreTrainedModel
 
-MODES = [("bfloat16", 0.0), ("int8", 0.0), ("int8", 0.03), ("int8", 0.06), ("int8", 0.1)]
-
-
-def _variants(model: Any) -> Iterator[tuple[str, Any]]:
-    for precision, share in MODES:
-        if not share or hasattr(model.config, "token_merging"):
-            yield (
-                precision + f", merging {share}" * bool(share),
-                use_fast_mode(copy.deepcopy(model), precision, token_merging=share),
-            )
+_MERGING = 0.03
 
 
-@torch.no_grad()
-def _speed_rows(compiled: bool) -> Iterator[list[Any]]:
-    for name, frames in (("Video Swin-T", 32), ("TimeSformer-B", 8), ("MTV-B", 32)):
-        pair, clips = make_pair(name, frames), torch.randn(1, frames, 3, 224, 224)
-        peers = {}
-        if pair.peer is not None:
-            half = copy.deepcopy(pair.peer).bfloat16()
-            peers = {
-                "float32": partial(pair.peer_logits, clips),
-                "bfloat16": partial(pair.peer_logits, clips.bfloat16(), half),
-            }
-            if compiled:
-                peers["bfloat16, compiled"] = partial(pair.peer_logits, clips.bfloat16(), torch.compile(half))
-        ours = {mode: partial(model, clips) for mode, model in [("float32", pair.ours), *_variants(pair.ours)]}
-        seconds = side_by_side(*ours.values(), *peers.values(), rounds=2)
-        best = min(zip(seconds[len(ours) :], peers, strict=True), default=None)
-        for mode, own in zip(ours, seconds, strict=False):
-            yield [name, mode, own, seconds[0] / own, f"{best[0] / own:.2f} ({best[1]})" if best else ""]
-
-
-def fast_modes(large: bool, compiled: bool) -> None:
-    print_table(
-        "Fast modes",
-        ("model", "mode", "seconds", "against our float32", "against the peer's fastest"),
-        _speed_rows(compiled),
-    )
+def _modes(pair: Pair, calibration: list[str]) -> Iterator[tuple[str, VideoPreTrainedModel]]:
+    yield "int8 in PyTorch", use_fast_mode(copy.deepcopy(pair.ours), "int8")
+    for share in (None, _MERGING) if hasattr(pair.ours.config, "token_merging") else (None,):
+        model = use_fast_mode(copy.deepcopy(pair.ours), token_merging=share)
+        calibrate_int8(model, pair.processor, calibration)
+        yield "calibrated int8" + (f", merging {share}" if share else ""), model
 
 
 @torch.no_grad()
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model")
-    parser.add_argument("videos", nargs="+")
-    parser.add_argument("--clips", type=int, default=200)
-    options = parser.parse_args()
-    torch.manual_seed(0)
-    model, processor = load_model(options.model)
-    clips = processor(list(islice(cycle(find_videos(options.videos)), options.clips)), training=True)[
-        "pixel_values"
-    ].to(model.device)
-    exact = model(clips).logits.argmax(-1)
-    rows = ([mode, f"{(fast(clips).logits.argmax(-1) == exact).float().mean():.1%}"] for mode, fast in _variants(model))
-    print_table(f"Top-1 agreement with float32 on {len(clips)} random clips", ("mode", "agreement"), rows)
+def _speed_rows(footage: Path) -> Iterator[Cells]:
+    for name, frames in (("Video Swin-T", 32), ("TimeSformer-B", 8)):
+        pair = make_pair(name, frames)
+        clips, modes = pair.processor(footage)["pixel_values"], dict(_modes(pair, [str(footage)]))
+        assert pair.peer is not None
+        runs = [*(model.forward for model in modes.values()), *in_openvino(pair.peer, clips).values()]
+        jobs = [partial(run, clips) for run in runs]
+        *ours, in_float32, in_bfloat16 = side_by_side(*jobs, rounds=5)
+        for mode, seconds in zip(modes, ours, strict=True):
+            yield [name, mode, seconds, min(in_float32, in_bfloat16) / seconds]
+
+
+def fast_modes(large: bool, all_peers: bool) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = _speed_rows(write_footage(Path(scratch, "footage.mp4"), 240, 10))
+        print_table("Fast modes", ("model", "mode", "seconds", "against the peer's fastest unquantised"), rows)
+
+
+def _agreement_rows(pair: Pair, data: str) -> Iterator[Cells]:
+    splits = load_video_dataset(data)
+    exact = None
+    for mode, model in [("float32", pair.ours), *_modes(pair, [video["path"] for video in splits["train"]["video"]])]:
+        scores = evaluate_model(model, pair.processor, splits["test"], progress=False)
+        labels = np.array([record["scores"].argmax() for record in scores.records])
+        exact = labels if exact is None else exact
+        yield [mode, f"{(labels == exact).mean():.1%}", f"{scores['accuracy']:.3f}"]
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("model")
+    parser.add_argument("data")
+    options = parser.parse_args()
+    rows = _agreement_rows(Pair(*load_model(options.model, device="cpu"), None), options.data)
+    print_table("On the test split", ("mode", "labels kept", "accuracy"), rows)

@@ -7,14 +7,14 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from itertools import accumulate
-from typing import Any
 
 import torch
 from torch.profiler import profile
 
 from hf_video_models.models.layers.linear import HAS_ONEDNN
 
-Job = Callable[[], Any]
+Job = Callable[[], object]
+Cells = list[object]
 
 
 def side_by_side(*jobs: Job, rounds: int = 3, warm_up: bool = True) -> list[float]:

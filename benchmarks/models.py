@@ -1,17 +1,26 @@
-"""Each model's own forward pass and training step, in float32."""
+"""Each model's own forward pass and training step."""
 
+import copy
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import torch
 from transformers import Trainer, TrainingArguments
 
-from benchmarks.measuring import floor_seconds, peak_tensor_mib, print_table, side_by_side
-from benchmarks.peers import Pair, make_pair
-from hf_video_models import CSWinTTConfig, CSWinTTForObjectTracking, SelfDetrConfig, SelfDetrForTemporalActionDetection
+from benchmarks.measuring import Cells, Job, floor_seconds, peak_tensor_mib, print_table, side_by_side
+from benchmarks.peers import Peer, in_onnxruntime, in_openvino, in_pytorch, make_pair
+from hf_video_models import (
+    CSWinTTConfig,
+    CSWinTTForObjectTracking,
+    SelfDetrConfig,
+    SelfDetrForTemporalActionDetection,
+    use_fast_mode,
+    use_runtime,
+)
+from hf_video_models.models.base.feature_files import Features
+from hf_video_models.models.base.pretrained import VideoPreTrainedModel
 
 # Model, batch, frames, size, and the published G multiply-adds of one clip.
 Case = tuple[str, int, int, int, float | None]
@@ -29,85 +38,77 @@ LARGE: list[Case] = [
     ("TimeSformer-B", 1, 96, 224, None),
 ]
 _TRACKER_WORK = 18.5
+_RUNTIMES = ("openvino", "torch")
+# Of the logits, against ours in PyTorch's float32.
+_TOLERANCES = {"float32": 1e-4, "bfloat16": 0.1}
+
+
+def ours_in(model: VideoPreTrainedModel, precision: str, runtime: str) -> VideoPreTrainedModel:
+    return use_runtime(use_fast_mode(copy.deepcopy(model), precision), runtime)
 
 
 @torch.no_grad()
-def inference_row(
-    name: str, batch: int, frames: int, size: int, work: float | None, compiled: bool, rounds: int
-) -> list[Any]:
+def inference_rows(case: Case, all_peers: bool, rounds: int) -> Iterator[Cells]:
+    name, batch, frames, size, work = case
     pair, clips = make_pair(name, frames, size), torch.randn(batch, frames, 3, size, size)
-    jobs = [lambda: pair.ours(clips).logits]
-    if pair.peer is not None:
-        jobs += [partial(pair.peer_logits, clips, peer) for peer in (pair.peer, *[torch.compile(pair.peer)] * compiled)]
-    outputs = [job() for job in jobs]
-    for output in outputs[1:]:
-        torch.testing.assert_close(output, outputs[0], atol=1e-4, rtol=0)
-    ours, *peers = side_by_side(*jobs, rounds=rounds, warm_up=False)
-    against = (
-        [f"{pair.peer_name} " + ", compiled ".join(f"{one:.2f}" for one in peers), min(peers) / ours]
-        if peers
-        else ["", ""]
-    )
-    memory = " / ".join(f"{peak_tensor_mib(job):.0f}" for job in jobs[: 2 if rounds > 1 else 1])
-    return [name, f"{batch} x {frames} x {size}", ours, *against, floor_seconds(work * batch) if work else "", memory]
+    expected, converted = pair.ours(clips).logits, in_openvino(pair.peer, clips) if pair.peer else {}
+    for precision, tolerance in _TOLERANCES.items():
+        models = [ours_in(pair.ours, precision, runtime) for runtime in _RUNTIMES]
+        peers = {"OpenVINO": converted[precision], "PyTorch": in_pytorch(pair.peer, precision)} if pair.peer else {}
+        if pair.peer and all_peers:
+            peers["compiled"] = in_pytorch(pair.peer, precision, compiled=True)
+            peers |= {"onnxruntime": in_onnxruntime(pair.peer, clips)} if precision == "float32" else {}
+        jobs: list[Job] = [partial(lambda model: model(clips).logits, model) for model in models]
+        jobs += [partial(peer, clips) for peer in peers.values()]
+        for job in jobs:
+            torch.testing.assert_close(torch.as_tensor(job()).float(), expected, atol=tolerance, rtol=0)
+        fast, plain, *theirs = side_by_side(*jobs, rounds=rounds, warm_up=False)
+        listed = ", ".join(f"{runtime} {seconds:.2f}" for runtime, seconds in zip(peers, theirs, strict=True))
+        floor = floor_seconds(work * batch) if work and precision == "float32" else ""
+        lead = min(theirs) / min(fast, plain) if theirs else ""
+        yield [name, f"{batch} x {frames} x {size}", precision, fast, plain, listed, lead, floor]
 
 
 @torch.no_grad()
-def other_rows() -> Iterator[list[Any]]:
-    tracker, frame = (
-        CSWinTTForObjectTracking(CSWinTTConfig()).eval(),
-        torch.randint(256, (360, 640, 3), dtype=torch.uint8),
-    )
+def other_rows() -> Iterator[Cells]:
+    tracker, frame = CSWinTTForObjectTracking(CSWinTTConfig()).eval(), torch.randint(256, (360, 640, 3)).byte()
     processor = tracker.video_processor_class()
-    step = partial(processor.step, tracker, processor.start(tracker, frame, (300, 150, 60, 60)), frame)
-    yield [
-        "CSWinTT",
-        "one frame",
-        *side_by_side(step, rounds=15),
-        "",
-        "",
-        floor_seconds(_TRACKER_WORK),
-        f"{peak_tensor_mib(step):.0f}",
-    ]
-    detect = partial(SelfDetrForTemporalActionDetection(SelfDetrConfig()).eval(), torch.randn(16, 128, 2048))
-    yield ["Self-DETR", "16 windows", *side_by_side(detect, rounds=9), "", "", "", f"{peak_tensor_mib(detect):.0f}"]
+    state = processor.start(tracker, frame, (300, 150, 60, 60))
+    steps = [partial(processor.step, ours_in(tracker, "float32", runtime), state, frame) for runtime in _RUNTIMES]
+    yield ["CSWinTT", "one frame", "float32", *side_by_side(*steps, rounds=15), "", "", floor_seconds(_TRACKER_WORK)]
+
+    detector = SelfDetrForTemporalActionDetection(SelfDetrConfig()).eval()
+    detect = partial(detector.video_processor_class().detect, video=Features(torch.randn(1600, 2048)), step_seconds=1.0)
+    runs = [partial(detect, ours_in(detector, "float32", runtime), threshold=0) for runtime in _RUNTIMES]
+    yield ["Self-DETR", "1,600 steps", "float32", *side_by_side(*runs, rounds=5), "", "", ""]
 
 
-def inference(large: bool, compiled: bool) -> None:
-    rows = (
-        inference_row(*case, compiled=compiled and not large, rounds=1 if large else 3)
-        for case in (LARGE if large else USUAL)
+def inference(large: bool, all_peers: bool) -> None:
+    rows = chain.from_iterable(
+        inference_rows(case, all_peers, 1 if large else 3) for case in (LARGE if large else USUAL)
     )
-    columns = (
-        "model",
-        "batch x frames x size",
-        "ours (s)",
-        "peer (s)",
-        "speed-up",
-        "floor (s)",
-        "peak tensors, ours / peer (MiB)",
-    )
+    columns = ("model", "input", "precision", "OpenVINO (s)", "PyTorch (s)", "peer (s)", "speed-up", "floor (s)")
     print_table("Forward pass", columns, rows if large else chain(rows, other_rows()))
 
 
 class _PeerForTrainer(torch.nn.Module):
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, peer: Peer) -> None:
         super().__init__()
-        self.peer, self._logits = pair.peer, pair.peer_logits
+        self.peer = peer
 
     def forward(self, pixel_values: torch.Tensor, labels: torch.Tensor) -> dict[str, torch.Tensor]:
-        return {"loss": torch.nn.functional.cross_entropy(self._logits(pixel_values), labels)}
+        return {"loss": torch.nn.functional.cross_entropy(self.peer(pixel_values), labels)}
 
 
-def training_row(name: str, frames: int, with_peer: bool = True, **settings: Any) -> list[Any]:
+def training_row(name: str, frames: int, with_peer: bool = True, **settings: str) -> Cells:
     """A Trainer's step with AdamW. Activation memory is what the forward pass holds for the backward pass."""
     pair, batch = (
-        make_pair(name, frames, **settings),
+        make_pair(name, frames, 224, **settings),
         {"pixel_values": torch.randn(1, frames, 3, 224, 224), "labels": torch.tensor([1])},
     )
-    models = [pair.ours.train(), *[_PeerForTrainer(pair).train()] * with_peer]
+    models = [pair.ours.train(), *([_PeerForTrainer(pair.peer).train()] if with_peer and pair.peer else [])]
 
-    def step(trainer: Any) -> None:
+    def step(trainer: Trainer) -> None:
         trainer.current_gradient_accumulation_steps = 1
         trainer.training_step(trainer.model, dict(batch))
         trainer.create_optimizer().step()
@@ -123,8 +124,8 @@ def training_row(name: str, frames: int, with_peer: bool = True, **settings: Any
     return [", ".join([name, *settings.values()]), frames, seconds[0], *against, memory]
 
 
-def training(large: bool, compiled: bool) -> None:
-    def rows() -> Iterator[list[Any]]:
+def training(large: bool, all_peers: bool) -> None:
+    def rows() -> Iterator[Cells]:
         if large:
             yield training_row("TimeSformer-B", 96, with_peer=False)
             yield from (

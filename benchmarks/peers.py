@@ -1,53 +1,106 @@
-"""Our models beside the peers that are on PyPI, with the same weights."""
+"""Our models beside the peers that are on PyPI, with the same weights, in each runtime that a user could set up."""
 
+import copy
 import tempfile
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
+from torch import nn
 from torchvision.models import video
 from transformers import TimesformerConfig, TimesformerForVideoClassification
 
 from hf_video_models import MTVConfig, MTVForVideoClassification, convert_checkpoint, load_model
 from hf_video_models.checkpoints.quiet import without_weight_bars
+from hf_video_models.extras import import_without_telemetry
+from hf_video_models.models.base.base_processor import VideoProcessor
+from hf_video_models.models.base.pretrained import VideoPreTrainedModel
+
+# From clips to logits.
+Classifier = Callable[[torch.Tensor], torch.Tensor]
+
+_OPENVINO_TYPES = {"float32": "f32", "bfloat16": "bf16"}
+
+
+class Peer(nn.Module):
+    """torchvision's or transformers' model, on our layout of clips."""
+
+    def __init__(self, model: nn.Module, library: str) -> None:
+        super().__init__()
+        self.model, self.library = model, library
+
+    def forward(self, clips: torch.Tensor) -> torch.Tensor:
+        return self.model(clips.transpose(1, 2)) if self.library == "torchvision" else self.model(clips).logits
 
 
 @dataclass
 class Pair:
-    ours: Any
-    processor: Any
-    peer: Any  # None where it is not on PyPI
-    peer_name: str
-
-    def peer_logits(self, clips: torch.Tensor, peer: Any = None) -> torch.Tensor:
-        peer = self.peer if peer is None else peer
-        return peer(clips.transpose(1, 2)) if self.peer_name == "torchvision" else peer(clips).logits
+    ours: VideoPreTrainedModel
+    processor: VideoProcessor
+    peer: Peer | None  # None where it is not on PyPI
 
 
 @without_weight_bars()
-def make_pair(name: str, frames: int = 8, size: int = 224, **settings: Any) -> Pair:
+def make_pair(name: str, frames: int = 8, size: int = 224, **settings: str) -> Pair:
     torch.manual_seed(0)
     if name == "MTV-B":
         model = MTVForVideoClassification(MTVConfig()).eval()
-        return Pair(model, model.video_processor_class(), None, "")
+        return Pair(_without_zeros(model), model.video_processor_class(), None)
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "peer")
         if name == "TimeSformer-B":
-            peer, peer_name = (
-                TimesformerForVideoClassification(
-                    TimesformerConfig(num_frames=frames, image_size=size, num_labels=400, **settings)
-                ),
-                "transformers",
-            )
-            peer.save_pretrained(source)
+            config = TimesformerConfig(num_frames=frames, image_size=size, num_labels=400, **settings)
+            stock = TimesformerForVideoClassification(config)
+            stock.save_pretrained(source)
+            peer = Peer(stock, "transformers")
         else:
-            peer, peer_name = {"Video Swin-T": video.swin3d_t, "Video Swin-B": video.swin3d_b}[name](), "torchvision"
-            torch.save(peer.state_dict(), source)
-        model, processor = load_model(
-            convert_checkpoint(source, Path(scratch, "ours"), num_frames=frames), device="cpu"
-        )
-        model.load_state_dict(
-            {key: tensor.clone() for key, tensor in model.state_dict().items()}, assign=True
-        )  # off the deleted file
-    return Pair(model, processor, peer.eval(), peer_name)
+            peer = Peer({"Video Swin-T": video.swin3d_t, "Video Swin-B": video.swin3d_b}[name](), "torchvision")
+            torch.save(peer.model.state_dict(), source)
+        ours, processor = load_model(convert_checkpoint(source, Path(scratch, "ours"), num_frames=frames), device="cpu")
+        # Off the file that is about to be deleted.
+        ours.load_state_dict({key: tensor.clone() for key, tensor in ours.state_dict().items()}, assign=True)
+    return Pair(ours, processor, peer.eval())
+
+
+def _without_zeros(model: VideoPreTrainedModel) -> VideoPreTrainedModel:
+    """A runtime could drop a layer whose weights are all zero."""
+    for parameter in model.parameters():
+        if not parameter.any():
+            nn.init.normal_(parameter, std=0.02)
+    return model
+
+
+def in_openvino(peer: Peer, clips: torch.Tensor) -> dict[str, Classifier]:
+    """By precision. It is traced and converted with a static shape, which is the fastest way that we found."""
+    openvino = import_without_telemetry("openvino")
+    with warnings.catch_warnings(action="ignore"):
+        traced = torch.jit.trace(peer, clips, check_trace=False)
+        graph = openvino.convert_model(traced, example_input=clips, input=[clips.shape])
+
+    def compiled(hint: str) -> Classifier:
+        options = {"INFERENCE_PRECISION_HINT": hint, "INFERENCE_NUM_THREADS": torch.get_num_threads()}
+        model = openvino.Core().compile_model(graph, "CPU", options)
+        return lambda clips: torch.from_numpy(model(clips.numpy())[0])
+
+    return {precision: compiled(hint) for precision, hint in _OPENVINO_TYPES.items()}
+
+
+def in_onnxruntime(peer: Peer, clips: torch.Tensor) -> Classifier:
+    """In float32: its CPU kernels have no bfloat16."""
+    import onnxruntime
+
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(peer, (clips,), path := Path(scratch, "peer.onnx"), input_names=["clips"], verbose=False)
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # which would slow whoever is next
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda clips: torch.from_numpy(session.run(None, {"clips": clips.numpy()})[0])
+
+
+def in_pytorch(peer: Peer, precision: str, *, compiled: bool = False) -> Classifier:
+    dtype = getattr(torch, precision)
+    model = peer if dtype == torch.float32 else copy.deepcopy(peer).to(dtype)
+    run = torch.compile(model) if compiled else model
+    return lambda clips: run(clips.to(dtype)).float()

@@ -64,6 +64,6 @@ def _rows(root: Path) -> Iterator[list[Any]]:
         ]
 
 
-def scaling(large: bool, compiled: bool) -> None:
+def scaling(large: bool, all_peers: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         print_table("Ten times the input", ("command", "input", "seconds", "peak MiB"), _rows(Path(scratch)))

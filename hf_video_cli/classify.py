@@ -26,6 +26,7 @@ def run(
     precision: options.Precision = options.PrecisionName.float32,
     runtime: options.Runtime = options.RuntimeName.auto,
     calibration: options.Calibration = None,
+    batch_size: options.BatchSize = None,
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
@@ -38,6 +39,7 @@ def run(
         options.classifier(model, labels),
         task="video-classification",
         labels=labels,
+        batch_size=batch_size,
         **options.execution(device, precision, runtime, calibration, videos),
         token_merging=token_merging,
     )

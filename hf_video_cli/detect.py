@@ -39,6 +39,7 @@ def run(
     precision: options.Precision = options.PrecisionName.float32,
     runtime: options.Runtime = options.RuntimeName.auto,
     calibration: options.Calibration = None,
+    batch_size: options.BatchSize = None,
     as_json: options.Json = False,
 ) -> None:
     """Find when each action starts and ends, in videos or feature files."""
@@ -52,6 +53,7 @@ def run(
     network, processor = load_model(
         model,
         task="temporal-action-detection",
+        batch_size=batch_size,
         **options.execution(device, precision, runtime, calibration, videos),
         **changes,
     )

@@ -24,6 +24,7 @@ def run(
     precision: options.Precision = options.PrecisionName.float32,
     runtime: options.Runtime = options.RuntimeName.auto,
     calibration: options.Calibration = None,
+    batch_size: options.BatchSize = None,
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
@@ -33,7 +34,10 @@ def run(
     if plot:
         check_report_file(plot, "plot", videos)
     loaded = load_model(
-        model, **options.execution(device, precision, runtime, calibration, videos), token_merging=token_merging
+        model,
+        batch_size=batch_size,
+        **options.execution(device, precision, runtime, calibration, videos),
+        token_merging=token_merging,
     )
     settings = options.given(step_seconds=step) | options.part(start, end, fps)
     records = []

@@ -42,12 +42,15 @@ def run(
     precision: options.Precision = options.PrecisionName.float32,
     runtime: options.Runtime = options.RuntimeName.auto,
     calibration: options.Calibration = None,
+    batch_size: options.BatchSize = None,
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on the labelled videos that it was not trained on."""
     chosen = options.given(protocol=protocol and protocol.value, num_clips=clips, num_crops=crops)
-    chosen |= options.given(**options.execution(device, precision, runtime, calibration), token_merging=token_merging)
+    chosen |= options.given(
+        batch_size=batch_size, **options.execution(device, precision, runtime, calibration), token_merging=token_merging
+    )
     chosen |= options.given(videos=videos, fps=fps, columns=columns, labels=labels, group_by=group_by, fold=fold)
     chosen |= options.parse_settings([*(settings or []), *([f"thresholds={thresholds}"] if thresholds else [])])
 

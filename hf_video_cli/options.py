@@ -78,6 +78,9 @@ Calibration = Annotated[
     str | None,
     typer.Option(metavar="VIDEOS", help="For int8 in OpenVINO: a video or a folder. By default the job's own videos."),
 ]
+BatchSize = Annotated[
+    int | None, typer.Option(min=1, help="Clips that the model takes at once; by default it suits the device.")
+]
 TokenMerging = Annotated[
     float | None,
     typer.Option(min=0, max=0.5, help="TimeSformer and MTV: the share of tokens that each layer merges. Approximate."),

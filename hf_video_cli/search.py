@@ -24,6 +24,7 @@ def run(
     precision: options.Precision = options.PrecisionName.float32,
     runtime: options.Runtime = options.RuntimeName.auto,
     calibration: options.Calibration = None,
+    batch_size: options.BatchSize = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the moments that fit a description. A second query on the same videos decodes nothing."""
@@ -31,7 +32,9 @@ def run(
 
     outputs = TimedOutputs(output, cut, videos, start, end, fps)
     outputs.check()
-    loaded = load_model(model, **options.execution(device, precision, runtime, calibration, videos))
+    loaded = load_model(
+        model, batch_size=batch_size, **options.execution(device, precision, runtime, calibration, videos)
+    )
     settings = options.given(step_seconds=step) | options.part(start, end, fps)
     with progress_bar("Indexing", "clip") as progress:
         hits = search_videos(loaded, query, videos, top_k, progress=progress, **settings)

@@ -14,6 +14,7 @@ def run(
     model: options.Classifier = None,
     labels: options.OwnLabels = None,
     merge: Annotated[bool, typer.Option("--merge", help="Join neighbouring windows of one label.")] = False,
+    coarse: Annotated[bool, typer.Option(help="With --merge, look closely only where the answer changes.")] = True,
     whole_video: Annotated[
         bool, typer.Option("--whole-video", help="Instead, label the whole video from all windows.")
     ] = False,
@@ -28,6 +29,7 @@ def run(
     precision: options.Precision = options.PrecisionName.float32,
     runtime: options.Runtime = options.RuntimeName.auto,
     calibration: options.Calibration = None,
+    batch_size: options.BatchSize = None,
     token_merging: options.TokenMerging = None,
     as_json: options.Json = False,
 ) -> None:
@@ -45,12 +47,13 @@ def run(
         options.classifier(model, labels),
         task="video-classification",
         labels=labels,
+        batch_size=batch_size,
         **options.execution(device, precision, runtime, calibration, [video]),
         token_merging=token_merging,
     )
     settings = options.given(threshold=threshold, step_seconds=step) | options.part(start, end, fps)
     timeline = pipeline("video-timeline", model=network, video_processor=processor, device=network.device)
     with progress_bar("Classifying", "clip") as progress:
-        entries = timeline(video, merge=merge, whole_video=whole_video, progress=progress, **settings)
+        entries = timeline(video, merge=merge, coarse=coarse, whole_video=whole_video, progress=progress, **settings)
     print_records(entries, ("label", "score") if whole_video else ("start", "end", "label", "score"), as_json)
     outputs.write(entries)

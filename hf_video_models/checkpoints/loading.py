@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from ..encoders.adapters import text_model
 from ..files.messages import logger
 from ..models.auto import TASK_MODELS
-from ..models.base.base_config import Settings, require_choice
+from ..models.base.base_config import Settings, require_choice, require_positive
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.precision import PRECISIONS, use_fast_mode
 from ..models.base.pretrained import VideoPreTrainedModel
@@ -41,6 +41,7 @@ def load_model(
     token_merging: float | None = None,
     runtime: str = "torch",
     calibration: str | os.PathLike | Iterable[str | os.PathLike] | None = None,
+    batch_size: int | None = None,
     **settings: Any,
 ) -> tuple[VideoPreTrainedModel, VideoProcessor]:
     """Load one of our models, or a supported stock one, with its processor, ready to run. No code in the folder runs.
@@ -54,6 +55,7 @@ def load_model(
         precision, token_merging: as for `use_fast_mode`.
         runtime: as for `use_runtime`.
         calibration: videos for `calibrate_int8`. With them, int8 runs in OpenVINO.
+        batch_size: how many clips our jobs and pipelines give it at once. By default it suits the device.
         settings: replace those of the saved config and processor.
 
     Example:
@@ -72,6 +74,11 @@ def load_model(
     names = None if labels is None else candidate_names(labels)
     loaded, processor = read_model(model, settings, task)
     loaded.loaded_processor = processor
+    if batch_size is not None:
+        require_positive("batch_size", batch_size)
+        if (encoder := loaded.encoder_module()) is None:
+            raise ValueError("batch_size counts clips, and this model looks at none. Leave it out.")
+        encoder.clips_at_once = batch_size
     if names is not None:
         text_model(loaded).config.update(label_settings(names))
     use_fast_mode(

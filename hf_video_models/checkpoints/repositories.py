@@ -33,15 +33,23 @@ class Repository:
             raise CheckpointError(f"{name} in {self.source} is damaged: {error}.") from error
 
     def checkpoint(self) -> Checkpoint:
+        tensors = (read_checkpoint(path).tensors for path in self._weight_files())
+        return Checkpoint({name: tensor for part in tensors for name, tensor in part.items()})
+
+    def local_folder(self) -> Path:
+        """Where its weights, its settings and its card are on this machine."""
+        for name in ("preprocessor_config.json", "README.md"):
+            self.file(name)
+        return self._weight_files()[0].parent
+
+    def _weight_files(self) -> list[Path]:
         for name in _WEIGHT_FILES:
             shards = (
                 set(self.json(f"{name}.index.json").get("weight_map", {}).values()) if not self.file(name) else {name}
             )
-            paths = [self.file(Path(shard).name) for shard in shards]
-            if paths and all(paths):
-                return Checkpoint(
-                    {key: value for path in paths if path for key, value in read_checkpoint(path).tensors.items()}
-                )
+            paths = [path for shard in shards if (path := self.file(Path(shard).name))]
+            if paths and len(paths) == len(shards):
+                return paths
         raise CheckpointError(f"{self.source} has no weights ({' or '.join(_WEIGHT_FILES)}).")
 
     def provenance(self) -> Settings:

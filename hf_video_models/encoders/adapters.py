@@ -74,9 +74,8 @@ class _HeadEncoder(ModelEncoder):
     def fingerprint(self) -> str:
         return fingerprint(super().fingerprint, self.width)
 
-    @torch.no_grad()
-    def __call__(self, clips: torch.Tensor) -> torch.Tensor:
-        return self._model.head_features(clips.to(self.device))
+    def _encode(self, clips: torch.Tensor) -> torch.Tensor:
+        return self._model.head_features(clips)
 
 
 class _ClassifierHead:

@@ -13,12 +13,18 @@ from ..models.base.clip_encoder import ClipEncoder
 from ..models.base.feature_extraction import extract_features
 from ..models.base.feature_files import Features, FeatureSource, as_features
 from ..models.base.results import Progress
+from ..models.base.window_encoding import CoarseFirst
 from ..video.reader import Video, named_source
 from ..video.video_fingerprint import video_fingerprint
 
 
 def stored_features(
-    encoder: ClipEncoder, video: Video, path: Path, progress: Progress = None, fps: float | None = None
+    encoder: ClipEncoder,
+    video: Video,
+    path: Path,
+    progress: Progress = None,
+    fps: float | None = None,
+    coarse: CoarseFirst | None = None,
 ) -> Features:
     """The video's features in `path`. A long video that was interrupted goes on from its last saved window."""
     source = FeatureSource(video_fingerprint(video), _address(video), fingerprint(encoder.fingerprint, fps))
@@ -32,7 +38,7 @@ def stored_features(
         with staged_file(target) as staged:
             replace(features, extractor=encoder.extractor, source=str(source)).save(staged)
 
-    features = extract_features(encoder, video, fps=fps, progress=progress, so_far=so_far, save=save)
+    features = extract_features(encoder, video, fps=fps, progress=progress, coarse=coarse, so_far=so_far, save=save)
     save(features, path)
     unfinished.unlink(missing_ok=True)
     return features

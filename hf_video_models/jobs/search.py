@@ -25,12 +25,14 @@ from ..models.base.clip_settings import WHOLE_VIDEO_SETTINGS, ClipSettings
 from ..models.base.feature_files import Features
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Progress
+from ..models.base.window_encoding import CoarseFirst
 from ..video.video_error import VideoError
 from ..video.video_fingerprint import video_fingerprint
 from .collections import Collected, video_rows
 
 # A window joins a hit while it keeps this share of the hit's lead over the lower quartile of all windows.
 _LEAST_SHARE_OF_LEAD = 0.7
+_LEAST_COSINE_OF_ONE_SCENE = 0.98
 
 
 class Hit(TypedDict):
@@ -130,7 +132,12 @@ def _bounds(features: Features, settings: ClipSettings) -> np.ndarray:
 def _kept_features(encoder: ClipEncoder, video: str, progress: Progress) -> Features:
     folder = cache_folder() / "search"
     path = cache_file(folder, encoder.fingerprint, _content_fingerprint(video, folder))
-    return stored_features(encoder, video, path, progress)
+    spacing = encoder.settings.windows_per_clip(default_step_seconds=np.inf)
+    return stored_features(encoder, video, path, progress, coarse=CoarseFirst(spacing, _show_the_same))
+
+
+def _show_the_same(features: torch.Tensor, others: torch.Tensor) -> bool:
+    return bool(functional.cosine_similarity(features, others).min() >= _LEAST_COSINE_OF_ONE_SCENE)
 
 
 def _content_fingerprint(video: str, folder: Path) -> str:

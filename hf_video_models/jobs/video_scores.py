@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 
 from ..encoders.adapters import encoder_for_head
-from ..files.background import prefetched
-from ..models.base.clip_encoder import ClipEncoder, Head
+from ..files.background import in_background, prefetched
+from ..models.base.clip_encoder import ClipEncoder, Head, encode_pixels
 from ..models.base.clip_processor import ClipProcessor
+from ..models.base.feeding import ready_to_send, spare_cores
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Row
 from ..models.base.weights import NOT_FINITE
@@ -17,7 +19,6 @@ from ..video.reader import named_source, opened
 from ..video.video_error import VideoError
 from .journal import Record
 
-_VIEWS_AT_ONCE_ON_ACCELERATORS = 16
 _ROW_SETTINGS = {"start_seconds": "start_seconds", "end_seconds": "end_seconds", "fps": "source_fps"}
 
 
@@ -26,7 +27,7 @@ class Scored:
     """A row with a score for each label. Its `notes` hold the video's damage, or the `error` that left it without."""
 
     row: Row
-    views: torch.Tensor | None = None
+    pixels: torch.Tensor | None = None
     features: torch.Tensor | None = None
     scores: torch.Tensor | None = None
     notes: Record = field(default_factory=dict)
@@ -42,8 +43,9 @@ def video_scores(
 ) -> Iterator[Scored]:
     """A row that has `features`, of a frozen backbone, needs only the head."""
     encoder = encoder_for_head(model, processor)
-    views_at_once = 1 if encoder.device.type == "cpu" else _VIEWS_AT_ONCE_ON_ACCELERATORS
-    for batch in prefetched(_batches(processor, rows, views_at_once)):
+    readers = max(spare_cores(encoder.device.type != "cpu"), 1)
+    read = in_background(partial(_read, processor, encoder.device), rows, readers)
+    for batch in prefetched(_batches(read, encoder)):
         _encode(encoder, batch)
         for result in batch:
             if result.features is not None and (scores := head(result.features)).isfinite().all():
@@ -54,30 +56,30 @@ def video_scores(
 
 
 def _encode(encoder: ClipEncoder, batch: list[Scored]) -> None:
-    if waiting := [(result, result.views) for result in batch if result.views is not None]:
-        features = encoder(torch.cat([views for _, views in waiting])).split([len(views) for _, views in waiting])
-        for (result, _), own in zip(waiting, features, strict=True):
-            result.views, result.features = None, own
+    waiting = [(result, result.pixels) for result in batch if result.pixels is not None]
+    for (result, _), features in zip(waiting, encode_pixels(encoder, [pixels for _, pixels in waiting]), strict=True):
+        result.pixels, result.features = None, features
 
 
-def _batches(processor: ClipProcessor, rows: Iterable[Row], views_at_once: int) -> Iterator[list[Scored]]:
+def _batches(results: Iterable[Scored], encoder: ClipEncoder) -> Iterator[list[Scored]]:
     batch, count = [], 0
-    for row in rows:
-        batch.append(result := _read(processor, row))
-        count += 1 if result.views is None else len(result.views)
-        if count >= views_at_once:
+    for result in results:
+        batch.append(result)
+        count += 1 if result.pixels is None else len(result.pixels)
+        # A CPU gains nothing from a batch, and without one each answer comes at once.
+        if count >= encoder.batch_size or encoder.device.type == "cpu":
             yield batch
             batch, count = [], 0
     yield batch
 
 
-def _read(processor: ClipProcessor, row: Row) -> Scored:
+def _read(processor: ClipProcessor, device: torch.device, row: Row) -> Scored:
     if "features" in row:
         return Scored(row, features=row["features"])
     processor = processor.replace(**clip_part(row))
     try:
         with opened(row["video"], processor.source_fps) as reader:
-            pixel_values = processor(reader)["pixel_values"]
+            pixels = ready_to_send(processor.grey_levels(reader), device)
     except VideoError as error:
         return Scored(row, notes={"error": str(error)})
-    return Scored(row, pixel_values.reshape(-1, *pixel_values.shape[-4:]), notes=damage_record(reader.damage))
+    return Scored(row, pixels, notes=damage_record(reader.damage))

@@ -27,7 +27,8 @@ class _AnyClipModel(AutoModelForVideoClassification):
         hub_options = {key: settings[key] for key in HUB_OPTIONS if key in settings}
         config, _ = PreTrainedConfig.get_config_dict(name, **hub_options)
         if config.get("model_type") == "timesformer":
-            model, _ = load_model(name, device="cpu")
+            source = Repository(name, **hub_options).local_folder() if any(hub_options.values()) else name
+            model, _ = load_model(source, device="cpu")
         elif stock_type(config):
             model, _ = read_hub_model(Repository(name, **hub_options))
         else:

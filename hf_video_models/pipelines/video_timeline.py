@@ -9,9 +9,10 @@ import torch
 from ..models.base.base_config import Settings, refuse_idle
 from ..models.base.classification import top_labels
 from ..models.base.clip_encoder import Head
+from ..models.base.clip_settings import ClipSettings
 from ..models.base.clip_windows import Window, file_windows, stream_windows
-from ..models.base.feature_extraction import encode_windows
 from ..models.base.results import LabelScore, Progress, Segment
+from ..models.base.window_encoding import CoarseFirst, encode_windows
 from ..video.picture_frames import Picture
 from ..video.reader import Video, opened
 from .base_pipeline import TEXT_OPTIONS, VideoPipeline
@@ -26,6 +27,8 @@ class VideoTimelinePipeline(VideoPipeline):
     Options:
         candidate_labels, hypothesis_template: for a video-text model, as in `zero-shot-video-classification`.
         merge: join neighbouring windows of one label. The few at a change of label go to its two sides.
+        coarse: with `merge`, run the model on clips that tile the video, and between them only where the answer
+            changes. It is on by default.
         threshold: the least score. A multi-label model lists every label above it, by default 0.5.
         whole_video, top_k: instead, give the best labels of the whole video, from clips that tile it.
         step_seconds: from one window to the next. By default a quarter of a clip.
@@ -50,6 +53,7 @@ class VideoTimelinePipeline(VideoPipeline):
         *,
         head: Head,
         merge: bool = False,
+        coarse: bool = True,
         threshold: float | None = None,
         whole_video: bool = False,
         top_k: int = 5,
@@ -62,7 +66,8 @@ class VideoTimelinePipeline(VideoPipeline):
         encoder = self.window_encoder(settings, for_head=True)
         with opened(video, encoder.settings.source_fps) as reader:
             windows = file_windows(reader, encoder.settings, overlapping=not whole_video, progress=progress)
-            encoded = encode_windows(encoder, windows, batch_size)
+            shortcut = _coarse_first(head, encoder.settings, threshold) if merge and coarse else None
+            encoded = encode_windows(encoder, windows, batch_size, shortcut)
             if whole_video:
                 return top_labels(head(torch.cat([features for _, features in encoded])), head.labels, top_k)
             entries = [entry for window, features in encoded for entry in _entries(head, window, features, threshold)]
@@ -86,15 +91,24 @@ class VideoTimelinePipeline(VideoPipeline):
                 yield from _entries(head, window, features, threshold)
 
 
+def _coarse_first(head: Head, settings: ClipSettings, threshold: float | None) -> CoarseFirst:
+    def agree(features: torch.Tensor, others: torch.Tensor) -> bool:
+        return _chosen(head, head(features), threshold) == _chosen(head, head(others), threshold)
+
+    return CoarseFirst(settings.windows_per_clip(settings.fine_step_seconds), agree)
+
+
+def _chosen(head: Head, scores: torch.Tensor, threshold: float | None) -> list[int]:
+    if head.is_multi_label:
+        return (scores >= (_MULTI_LABEL_THRESHOLD if threshold is None else threshold)).nonzero()[:, 0].tolist()
+    return [int(scores.argmax())] if threshold is None or scores.max() >= threshold else []
+
+
 def _entries(head: Head, window: Window, features: torch.Tensor, threshold: float | None) -> list[Segment]:
     scores = head(features)
-    if head.is_multi_label:
-        chosen = (scores >= (_MULTI_LABEL_THRESHOLD if threshold is None else threshold)).nonzero()[:, 0].tolist()
-    else:
-        chosen = [int(scores.argmax())] if threshold is None or scores.max() >= threshold else []
     return [
         Segment(start=window.start, end=window.end, label=head.labels[index], score=float(scores[index]))
-        for index in chosen
+        for index in _chosen(head, scores, threshold)
     ]
 
 

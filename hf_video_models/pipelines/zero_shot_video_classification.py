@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import torch
-
 from ..encoders.adapters import encoder_for_head, text_model
 from ..models.base.base_config import Settings
 from ..models.base.classification import top_labels
@@ -23,7 +21,7 @@ class ZeroShotVideoClassificationPipeline(VideoPipeline):
         candidate_labels: a list, `"a,b,c"`, a file with a label on each line, or `"kinetics-400"`, the default.
         hypothesis_template: a sentence with `{}` where the label goes. By default the label stands alone.
         top_k: how many labels to give. By default all.
-        batch_size: how many of a long video's clips the model takes at once. By default all.
+        batch_size: how many of a long video's clips the model takes at once. By default it suits the device.
         start_seconds, end_seconds: use only this part of the video.
         protocol, num_clips, num_crops, source_fps: settings of the processor.
 
@@ -42,7 +40,8 @@ class ZeroShotVideoClassificationPipeline(VideoPipeline):
     ) -> list[LabelScore]:
         views = self.video_processor([video], **settings)["pixel_values"].flatten(0, -5)
         encoder = encoder_for_head(self.model, self.video_processor)
-        scores = head(torch.cat([encoder(batch) for batch in views.split(batch_size or len(views))]))
+        encoder.batch_size = batch_size or encoder.batch_size
+        scores = head(encoder(views))
         if not scores.isfinite().all():
             raise ValueError(NOT_FINITE)
         return top_labels(scores, head.labels, top_k or len(scores))

@@ -14,9 +14,13 @@ from .classifier_recipes import ClassifierRecipe
 
 
 def augmented_clip(
-    reader: VideoReader, settings: ClipSettings, recipe: ClassifierRecipe, random: np.random.Generator
+    reader: VideoReader,
+    settings: ClipSettings,
+    recipe: ClassifierRecipe,
+    random: np.random.Generator,
+    normalised: bool = True,
 ) -> torch.Tensor:
-    """Normalised (frames, 3, height, width). torchvision draws from torch's own generator."""
+    """(frames, 3, height, width). torchvision draws from torch's own generator."""
     size = reader.height, reader.width
     region = _random_region(size, settings.crop if settings.keep_aspect else size, recipe, random)
     frames = reader.frames_at(
@@ -31,6 +35,8 @@ def augmented_clip(
         v2.RandomGrayscale(recipe.greyscale),
     ]
     pixels = v2.Compose(steps)(tv_tensors.Video(frames)).as_subclass(torch.Tensor)
+    if not normalised and pixels.dtype == torch.uint8:
+        return pixels
     return v2.RandomErasing(recipe.erasing, value="random")(normalise(pixels, settings))
 
 

@@ -20,7 +20,9 @@ from .augmentation import augmented_clip
 from .classifier_recipes import ClassifierRecipe
 
 
-def row_views(row: Row, seed: int | None, processor: VideoProcessor, recipe: ClassifierRecipe) -> torch.Tensor:
+def row_views(
+    row: Row, seed: int | None, processor: VideoProcessor, recipe: ClassifierRecipe, normalised: bool = True
+) -> torch.Tensor:
     """With a seed, one random clip. Without, the processor's views. A row that has features gives those instead."""
     if "features" in row:
         cached = torch.as_tensor(row["features"])
@@ -32,7 +34,7 @@ def row_views(row: Row, seed: int | None, processor: VideoProcessor, recipe: Cla
     # torchvision draws from torch's generator, which dropout must find as it left it.
     with torch.random.fork_rng(devices=[]), opened(row["video"], settings.source_fps) as reader:
         torch.default_generator.manual_seed(seed)
-        return augmented_clip(reader, settings, recipe, np.random.default_rng(seed))[None]
+        return augmented_clip(reader, settings, recipe, np.random.default_rng(seed), normalised)[None]
 
 
 def label_tensor(label: object, index_of: Callable[[int], int], num_labels: int | None) -> torch.Tensor:

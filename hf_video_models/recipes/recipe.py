@@ -1,5 +1,6 @@
 """What the recipes of all tasks share."""
 
+import multiprocessing
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -11,6 +12,7 @@ from transformers import TrainingArguments
 from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
 from ..models.base.base_config import Settings, refuse_idle, refuse_unknown, require_choice, require_like_defaults
+from ..models.base.feeding import spare_cores
 
 _CHECKPOINTING = {"activation_checkpointing", "gradient_checkpointing"}
 
@@ -65,8 +67,13 @@ class Recipe:
         """With the parameter groups that the optimiser of a version 1 checkpoint has."""
         return self
 
-    def training_arguments(self, output_dir: str | os.PathLike, *, has_validation: bool = True) -> TrainingArguments:
-        """Each epoch is validated and saved, and the best one is kept."""
+    def training_arguments(
+        self, output_dir: str | os.PathLike, *, has_validation: bool = True, is_stream: bool = False
+    ) -> TrainingArguments:
+        """Each epoch is validated and saved, and the best one is kept. The loader suits the machine.
+
+        A stream gets no workers unless they are asked for, because their number would change its order.
+        """
         given = self.arguments
         by_steps = "steps" if given.keys() & {"save_steps", "eval_steps"} else "epoch"
         strategy = given.get("save_strategy", given.get("eval_strategy", by_steps))
@@ -79,6 +86,7 @@ class Recipe:
             "use_cpu": not torch.accelerator.is_available(),
             "remove_unused_columns": False,
         }
+        settings |= _loader_arguments(given, is_stream)
         if interval := given.get("save_steps", given.get("eval_steps")):
             settings |= {"save_steps": interval, "eval_steps": interval}
         if settings["eval_strategy"] == settings["save_strategy"] != "no":
@@ -91,6 +99,22 @@ class Recipe:
         given = {switch if name in _CHECKPOINTING else name: value for name, value in given.items()}
         _require_reporters(given.get("report_to"))
         return TrainingArguments(**settings | given | {"output_dir": str(output_dir)})
+
+
+def _loader_arguments(given: Settings, is_stream: bool) -> Settings:
+    has_accelerator = torch.accelerator.is_available() and not given.get("use_cpu")
+    # Workers that are not forked would run the user's script again.
+    is_forked = (
+        multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
+    ) == "fork"
+    workers = given.get("dataloader_num_workers", spare_cores(has_accelerator) if is_forked and not is_stream else 0)
+    return {
+        "dataloader_num_workers": workers,
+        "dataloader_persistent_workers": bool(workers) and not is_stream,
+        "dataloader_pin_memory": has_accelerator,
+        # Several processes could not agree on a smaller batch.
+        "auto_find_batch_size": has_accelerator and os.environ.get("WORLD_SIZE", "1") == "1",
+    }
 
 
 SomeRecipe = TypeVar("SomeRecipe", bound=Recipe)

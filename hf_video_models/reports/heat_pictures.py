@@ -20,8 +20,8 @@ _MOST_OPAQUE = 0.8
 _DARK, _TEXT_SIZE, _LINE, _MARGIN, _GAP = "#303030", 18, 32, 10, 4
 
 
-def panel_size(height: int, width: int) -> list[int]:
-    return [max(round(side * PANEL_SIDE / max(height, width)), 1) for side in (height, width)]
+def panel_size(height: int, width: int, longest_side: int = PANEL_SIDE) -> list[int]:
+    return [max(round(side * longest_side / max(height, width)), 1) for side in (height, width)]
 
 
 def heat_overlays(pictures: torch.Tensor, heat: torch.Tensor, region: Region) -> torch.Tensor:

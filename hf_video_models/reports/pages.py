@@ -17,6 +17,7 @@ from ..files.messages import printable
 from ..files.outputs import output_file
 from ..video.drawing import clock
 from ..video.reader import VideoReader
+from .heat_pictures import panel_size
 
 _THUMBNAIL_SIDE = 240
 _FILM_FRAMES = 10
@@ -78,8 +79,9 @@ def write_page(title: str, body: Iterable[str], path: str | os.PathLike) -> None
 
 
 def small(frame: torch.Tensor) -> torch.Tensor:
-    scale = min(_THUMBNAIL_SIDE / max(frame.shape[1:]), 1)
-    return transforms.resize(frame, [max(round(side * scale), 1) for side in frame.shape[1:]])
+    return transforms.resize(
+        frame, panel_size(frame.shape[1], frame.shape[2], min(_THUMBNAIL_SIDE, max(frame.shape[1:])))
+    )
 
 
 def image(frame: torch.Tensor, description: str) -> str:

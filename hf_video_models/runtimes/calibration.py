@@ -76,7 +76,7 @@ def calibrate_int8(
 
 def _spread_clips(sources: Iterable[str | os.PathLike], settings: ClipSettings) -> torch.Tensor:
     """Random but repeatable. Neighbours come from different videos, and a bad file is left to the job to report."""
-    videos, random = list(find_videos(map(os.path.expanduser, sources))), np.random.default_rng(0)
+    videos, random = list(find_videos([os.path.expanduser(source) for source in sources])), np.random.default_rng(0)  # noqa: PTH111
     clips: list[torch.Tensor] = []
     failure = ValueError("There are no videos to calibrate on.")
     waiting = [videos[index] for index in random.permutation(len(videos))]

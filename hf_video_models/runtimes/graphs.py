@@ -38,7 +38,7 @@ class CompiledGraph:
 
     def __init__(self, graph: "openvino.Model", dtype: torch.dtype | None) -> None:
         # Pinned threads would wait for their own core while it decodes video.
-        options = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
+        options: dict[str, object] = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
         options |= {"INFERENCE_PRECISION_HINT": _OPENVINO_TYPES[dtype]} if dtype else {}
         compiled = import_without_telemetry("openvino").Core().compile_model(graph, "CPU", options)
         self._request, self._lock = compiled.create_infer_request(), threading.Lock()

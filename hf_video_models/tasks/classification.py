@@ -26,7 +26,7 @@ from ..metrics.task_scores import Units, classification_scores
 from ..models.base.base_config import Settings, refuse_idle
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.classification import VideoClassifier, classification_loss
-from ..models.base.clip_processor import ClipProcessor
+from ..models.base.clip_processor import ClipProcessor, normalise
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Record, Row, Scores
 from ..models.base.view_batches import stack_views
@@ -138,7 +138,10 @@ class ClassificationTask(Task[ClassifierRecipe]):
 
     def collate(self, rows: Sequence[Row], seeds: Sequence[int | None], batching: Batching[ClassifierRecipe]) -> Batch:
         recipe, name = batching.recipe, "features" if "features" in rows[0] else "pixel_values"
-        views = [row_views(row, seed, batching.processor, recipe) for row, seed in zip(rows, seeds, strict=True)]
+        normalised = not batching.sends_grey_levels or bool(recipe.erasing or recipe.mixup or recipe.cutmix)
+        views = [
+            row_views(row, seed, batching.processor, recipe, normalised) for row, seed in zip(rows, seeds, strict=True)
+        ]
         batch = stack_views(views, name)
         if name == "pixel_values":
             batch[name] = batch[name].squeeze(1)
@@ -150,6 +153,11 @@ class ClassificationTask(Task[ClassifierRecipe]):
                 labels = torch.stack([flags([label], batching.num_labels) for label in labels.tolist()])
             batch[name], labels = mixed_batch(batch[name], labels, recipe, seeds[0])
         return batch | {"labels": labels}
+
+    def on_device(self, batch: Batch, batching: Batching[ClassifierRecipe]) -> Batch:
+        if batching.sends_grey_levels and "pixel_values" in batch and batch["pixel_values"].dtype == torch.uint8:
+            return {**batch, "pixel_values": normalise(batch["pixel_values"], batching.processor.settings())}
+        return batch
 
     def loss(
         self, model: VideoPreTrainedModel, dataset: VideoDataset, batching: Batching[ClassifierRecipe]

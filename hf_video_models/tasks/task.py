@@ -37,6 +37,8 @@ class Batching(Generic[TaskRecipe]):
     recipe: TaskRecipe
     num_labels: int | None = None
     label_indices: Sequence[int] | None = None
+    # Whether pixels may stay uint8 until `Task.on_device`.
+    sends_grey_levels: bool = False
 
     def index(self, label: int) -> int:
         if isinstance(label, str) or label < 0:
@@ -143,6 +145,10 @@ class Task(Generic[TaskRecipe]):
     def loss(self, model: VideoPreTrainedModel, dataset: VideoDataset, batching: Batching[TaskRecipe]) -> Loss | None:
         """In place of the model's own."""
         return None
+
+    def on_device(self, batch: Batch, batching: Batching[TaskRecipe]) -> Batch:
+        """Finishes a batch once it has reached the device."""
+        return batch
 
     def conclude(
         self, evaluate: Callable[[], Evaluation], batching: Batching[TaskRecipe], is_held_out: bool

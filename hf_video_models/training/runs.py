@@ -105,7 +105,9 @@ def train_model(
             plan = plan if "max_steps" in plan.arguments else plan.updated(max_steps=_steps_for_stream(train, plan))
         curves = []
         for stage, folder in plan.stages(output):
-            args = stage.training_arguments(folder, has_validation=validation is not None)
+            args = stage.training_arguments(
+                folder, has_validation=validation is not None, is_stream=isinstance(train, IterableDataset)
+            )
             trainer = VideoTrainer(
                 network, args, None, train, validation, processor, recipe=stage, dataset_name=hub_id(data)
             )

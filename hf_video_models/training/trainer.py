@@ -97,12 +97,16 @@ class VideoTrainer(GuardedTrainer):
         if isinstance(recipe, str) and args is None:
             recipe, _ = self._task.choose_recipe(model, train_dataset, recipe, {})
         recipe = recipe_for(model.task, recipe)
-        args = copy.copy(args or recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None))
+        is_stream = train_dataset is not None and size_of(train_dataset) is None
+        args = copy.copy(
+            args
+            or recipe.training_arguments("trainer_output", has_validation=eval_dataset is not None, is_stream=is_stream)
+        )
         args.remove_unused_columns, args.label_names = False, ["labels"]
         if args.label_smoothing_factor:  # Trainer's own smoothing knows neither soft labels nor several per clip
             recipe = recipe_for(model.task, recipe, label_smoothing=args.label_smoothing_factor)
             args.label_smoothing_factor = 0.0
-        if train_dataset is not None and size_of(train_dataset) is None:
+        if is_stream:
             args.accelerator_config = replace(args.accelerator_config, dispatch_batches=False)
 
         self._cache_dir = Path(args.output_dir, "_features")  # Trainer uploads no name with an underscore first
@@ -112,7 +116,7 @@ class VideoTrainer(GuardedTrainer):
         collator = VideoCollator(
             processor, training=False, recipe=self.recipe, num_labels=model.config.num_labels, label_indices=indices
         )
-        self._batching = collator.batching
+        self._batching = collator.batching = replace(collator.batching, sends_grey_levels=args.device.type != "cpu")
         self._loss = None if train_dataset is None else self._task.loss(model, train_dataset, self._batching)
         self._uses_own_scores = settings.get("compute_metrics") is None and isinstance(
             data_collator or collator, VideoCollator
@@ -225,6 +229,9 @@ class VideoTrainer(GuardedTrainer):
             )
             self._created_lr_scheduler = True
         return super().create_scheduler(num_training_steps, optimizer)
+
+    def _prepare_inputs(self, inputs: Batch) -> Batch:
+        return self._task.on_device(super()._prepare_inputs(inputs), self._batching)
 
     def compute_loss(
         self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **kwargs: object

@@ -148,3 +148,24 @@ def test_dinov2_and_clip_keep_their_features_on_a_still_picture(kind, stock):
         tokens = layer(tokens)
     torch.testing.assert_close(tokens[:, 0], expected.hidden_states[-1], atol=1e-4, rtol=0)
     assert model.has_strong_features and mtv.has_strong_features
+
+
+@pytest.mark.parametrize(("side", "is_reset"), [(32, False), (24, True)])
+@torch.no_grad()
+def test_an_image_swin_is_adapted_once_and_only_for_motion(side, is_reset):
+    save_image_model("swin", "image")
+    encoder = from_image_model("video_swin", "image", num_frames=4, image_size=side)[0].base_model
+    moving, picture = torch.randn(1, 4, 3, side, side), still(torch.randn(1, 3, side, side), 4)
+
+    def features(clip):
+        return encoder(clip).pooler_output
+
+    before = features(picture)
+    torch.testing.assert_close(features(moving), features(moving.flip(1)))
+    encoder.adapt_image_weights(1.0, True)
+    assert torch.allclose(features(picture), before, atol=1e-4) != is_reset
+    assert not torch.allclose(features(moving), features(moving.flip(1)), atol=1e-2)
+    encoder.stages[-1].layers[0].mlp.down.weight.add_(0.1)
+    adapted = features(moving)
+    encoder.adapt_image_weights(1.0, True)
+    assert torch.equal(features(moving), adapted)

@@ -67,3 +67,14 @@ def test_it_saves_and_exports(dense):
 def test_near_duplicates_vote_on_the_bounds():
     table = np.array([[0, 10, 0, 0.8], [2, 12, 0, 0.8], [9, 30, 0, 0.1]])
     np.testing.assert_allclose(suppress(table, 0.4, soft=False, voting=True), [[1, 11, 0, 0.8], [9, 30, 0, 0.1]])
+
+
+@pytest.mark.parametrize("levels", [1, 3])
+def test_the_loss_is_a_mean_over_the_members(levels):
+    settings = {"feature_size": 6, "dense_levels": levels, "channel_dropout": 0.0, "feature_noise": 0.0, "dropout": 0.0}
+    model, _ = from_image_model("self_detr", [], labels=["a", "b"], **settings)
+    first, *others = model.base_model.dense.pyramids
+    for pyramid in others:
+        pyramid.load_state_dict(first.state_dict())
+    inputs = {"features": torch.randn(1, 20, 6), "labels": torch.tensor([[[1, 0.5, 0.2]]])}
+    torch.testing.assert_close(model.train()(**inputs).loss, model.eval()(**inputs).loss)

@@ -53,7 +53,7 @@ def test_a_stream_answers_before_it_ends(tiny):
 
 def test_merging_whole_videos_and_several_labels(tiny, video):
     timeline = pipeline("video-timeline", model=tiny("video_swin"))
-    entries, merged = timeline(video), timeline(video, merge=True)
+    entries, merged = timeline(video), timeline(video, merge=True, coarse=False)
     assert len(merged) == 1 + sum(one["label"] != other["label"] for one, other in itertools.pairwise(entries))
     assert sum((one["end"] - one["start"]) * one["score"] for one in merged) == pytest.approx(
         sum((one["end"] - one["start"]) * one["score"] for one in entries)

@@ -1,5 +1,6 @@
 """The seam between whatever looks at clips and whatever uses their features."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol
@@ -7,8 +8,11 @@ from typing import Protocol
 import torch
 
 from ...files.fingerprints import fingerprint
+from ...files.messages import logger
+from .clip_processor import normalise
 from .clip_settings import ClipSettings
 from .encoder_output import pooled_features
+from .feeding import clips_at_once
 from .pretrained import VideoPreTrainedModel
 from .weights import model_fingerprint, weights_identity
 
@@ -24,6 +28,7 @@ class ClipEncoder(Protocol):
     settings: ClipSettings
     width: int
     device: torch.device
+    batch_size: int  # in clips
 
     @property
     def fingerprint(self) -> str:
@@ -34,6 +39,14 @@ class ClipEncoder(Protocol):
         """Names the kind of its features, whatever part of a video they are of. Feature files store it."""
 
     def __call__(self, clips: torch.Tensor) -> torch.Tensor: ...
+
+
+def encode_pixels(encoder: ClipEncoder, groups: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+    """The features of each group of clips. They travel as grey levels, a quarter of the bytes of normalised ones."""
+    if not groups:
+        return []
+    pixels = torch.cat([group.to(encoder.device, non_blocking=encoder.device.type == "cuda") for group in groups])
+    return encoder(normalise(pixels, encoder.settings)).split([len(group) for group in groups])
 
 
 class Head(Protocol):
@@ -51,6 +64,8 @@ class ModelEncoder:
     def __init__(self, module: VideoPreTrainedModel, settings: ClipSettings) -> None:
         self._module, self.settings = module, settings
         self.width, self.device = module.config.pooled_size, module.device
+        pixels_per_clip = 3 * settings.num_frames * math.prod(settings.crop)
+        self.batch_size = module.clips_at_once or clips_at_once(self.device, pixels_per_clip)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,4 +80,15 @@ class ModelEncoder:
 
     @torch.no_grad()
     def __call__(self, clips: torch.Tensor) -> torch.Tensor:
-        return pooled_features(self._module, clips.to(self.device))
+        """When the device's memory runs out, `batch_size` is halved for good."""
+        while True:
+            try:
+                return torch.cat([self._encode(batch.to(self.device)) for batch in clips.split(self.batch_size)])
+            except torch.OutOfMemoryError as error:
+                if min(self.batch_size, len(clips)) == 1:
+                    raise MemoryError(f"One clip does not fit on {self.device}. Try bfloat16, or the CPU.") from error
+            self.batch_size = min(self.batch_size, len(clips)) // 2
+            logger.warning(f"The device's memory ran out, so the batch size is now {self.batch_size}.")
+
+    def _encode(self, clips: torch.Tensor) -> torch.Tensor:
+        return pooled_features(self._module, clips)

@@ -99,6 +99,11 @@ class ClipProcessor(VideoProcessor[ClipSettings]):
         inputs["pixel_values"] = normalise(inputs["pixel_values"].squeeze(1), chosen)
         return BatchFeature(inputs, tensor_type=return_tensors)
 
+    def grey_levels(self, reader: VideoReader) -> torch.Tensor:
+        """One video's views (views, frames, 3, height, width), not yet normalised."""
+        settings = self.settings()
+        return _views(reader, _chosen_frames(reader, settings, True, None), settings, None)
+
     def frame_indices(self, video: Video, **settings: Any) -> Indices:
         """The frames (clips, frames) that a call with the same arguments reads."""
         chosen = self.settings(**settings)

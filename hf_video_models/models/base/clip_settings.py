@@ -88,6 +88,10 @@ class ClipSettings:
         """A quarter of a clip at 30 frames a second: the default step of timelines and detectors."""
         return self.num_frames * self.frame_stride / 30 / 4
 
+    def windows_per_clip(self, default_step_seconds: float) -> int:
+        """How many sliding windows begin within a clip's length."""
+        return max(round(4 * self.fine_step_seconds / (self.step_seconds or default_step_seconds)), 1)
+
     @property
     def rules(self) -> Convention:
         return CONVENTIONS[self.convention]

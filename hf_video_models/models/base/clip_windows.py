@@ -15,7 +15,7 @@ from ...video.reader import VideoReader
 from ...video.sampling import spread_frames, stride_at_rate
 from ...video.steady_rate import SteadyRate, repeats_at
 from ...video.video_error import VideoError
-from .clip_processor import crops, frame_resizer, normalise
+from .clip_processor import crops, frame_resizer
 from .clip_settings import ClipSettings
 from .results import Progress
 
@@ -27,7 +27,7 @@ class Window:
     start: float
     end: float
     timestamp: float
-    views: torch.Tensor  # (crops, frames, 3, height, width)
+    pixels: torch.Tensor  # grey levels (crops, frames, 3, height, width)
 
 
 class WindowPlan:
@@ -75,8 +75,8 @@ class WindowPlan:
         return length < self._least_length and self.count(int(length)) == 1
 
 
-def clip_views(frames: list[torch.Tensor], settings: ClipSettings) -> torch.Tensor:
-    return normalise(torch.stack(crops(torch.stack(frames), settings)), settings)
+def _cropped(frames: list[torch.Tensor], settings: ClipSettings) -> torch.Tensor:
+    return torch.stack(crops(torch.stack(frames), settings))
 
 
 def file_windows(
@@ -107,7 +107,7 @@ def file_windows(
             plan.centre(number, length),
         )
         start, end, centre = map(steady.seconds, ticks)
-        yield Window(start, end, centre, clip_views([held[index] for index in indices], settings))
+        yield Window(start, end, centre, _cropped([held[index] for index in indices], settings))
         if progress is not None:
             progress(number + 1, count)
 
@@ -127,8 +127,8 @@ def stream_windows(frames: Iterable[Picture], fps: float, settings: ClipSettings
         ticks = plan.ticks(number, total).tolist()
         if not held.keys() >= set(ticks):  # the middle of a stream that was shorter than a long step is gone
             ticks = plan.ticks(0, opening).tolist()
-        views = clip_views([held[tick] for tick in ticks], settings)
-        return Window(plan.bound(number) / fps, end / fps, plan.centre(number, total) / fps, views)
+        pixels = _cropped([held[tick] for tick in ticks], settings)
+        return Window(plan.bound(number) / fps, end / fps, plan.centre(number, total) / fps, pixels)
 
     for frame in map(as_frame, frames):
         if not length:

@@ -1,41 +1,19 @@
-"""Running a clip encoder over sliding windows."""
+"""A whole video's features."""
 
 import time
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
 
 import torch
 
-from ...files.background import prefetched
 from ...video.damage import joined_spans
 from ...video.reader import Video, VideoReader, opened
 from .clip_encoder import ClipEncoder
 from .clip_windows import Window, file_windows
 from .feature_files import Features
 from .results import Progress
-from .weights import NOT_FINITE
+from .window_encoding import CoarseFirst, encode_windows
 
 SAVE_INTERVAL_SECONDS = 60
-
-_PIXELS_AT_ONCE = {"cpu": 1 << 22}
-_PIXELS_AT_ONCE_ON_ACCELERATORS = 1 << 26
-
-
-def encode_windows(
-    encoder: ClipEncoder, windows: Iterator[Window], batch_size: int | None = None
-) -> Iterator[tuple[Window, torch.Tensor]]:
-    """Each window with the features of its crops (crops, width). Decoding runs ahead of the model."""
-    budget = _PIXELS_AT_ONCE.get(encoder.device.type, _PIXELS_AT_ONCE_ON_ACCELERATORS)
-
-    def batches() -> Iterator[list[Window]]:
-        for first in windows:
-            yield [first, *islice(windows, max((batch_size or budget // first.views.numel()) - 1, 0))]
-
-    for batch in prefetched(batches()):
-        features = encoder(torch.cat([window.views for window in batch]))
-        if not features.isfinite().all():
-            raise ValueError(NOT_FINITE)
-        yield from zip(batch, features.unflatten(0, (len(batch), -1)), strict=True)
 
 
 def extract_features(
@@ -45,6 +23,7 @@ def extract_features(
     fps: float | None = None,
     batch_size: int | None = None,
     progress: Progress = None,
+    coarse: CoarseFirst | None = None,
     so_far: Features | None = None,
     save: Callable[[Features], None] | None = None,
 ) -> Features:
@@ -52,7 +31,7 @@ def extract_features(
     buffer, saved_at = _FeatureBuffer(encoder.width, so_far), time.monotonic()
     with opened(video, fps or encoder.settings.source_fps) as reader:
         windows = file_windows(reader, encoder.settings, first=len(buffer), progress=progress)
-        for window, features in encode_windows(encoder, windows, batch_size):
+        for window, features in encode_windows(encoder, windows, batch_size, coarse):
             buffer.append(window, features)
             if save is not None and time.monotonic() - saved_at >= SAVE_INTERVAL_SECONDS:
                 save(buffer.features(reader))

@@ -75,6 +75,8 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         # The one that it was loaded with, for callers that are given the model alone.
         self.loaded_processor: VideoProcessor | None = None
         self.runtime: Runtime | None = None
+        # For a clip encoder. By default it suits the device.
+        self.clips_at_once: int | None = None
 
     @property
     def dtype(self) -> torch.dtype:

@@ -14,6 +14,7 @@ from ...video.reader import Video, opened
 from ...video.video_collections import VIDEO_SUFFIXES
 from ..base.base_processor import VideoProcessor, as_batch
 from ..base.clip_encoder import ClipEncoder, ModelEncoder
+from ..base.clip_processor import normalise
 from ..base.clip_windows import file_windows
 from ..base.feature_extraction import extract_features
 from ..base.feature_files import Features, as_features, is_features
@@ -55,7 +56,8 @@ class SelfDetrVideoProcessor(VideoProcessor[DetectorSettings]):
             name, steps = "pixel_values", []
             for video in batch:
                 with opened(video, chosen.source_fps) as reader:
-                    steps.append(torch.stack([window.views[0] for window in file_windows(reader, chosen)]))
+                    pixels = torch.stack([window.pixels[0] for window in file_windows(reader, chosen)])
+                steps.append(normalise(pixels, chosen))
         padded = torch.nn.utils.rnn.pad_sequence(steps, batch_first=True)
         mask = torch.arange(padded.shape[1]) < torch.tensor([len(part) for part in steps])[:, None]
         return BatchFeature({name: padded, "attention_mask": mask.long()}, tensor_type=return_tensors)

@@ -206,7 +206,7 @@ class VideoSwinModel(VideoSwinPreTrainedModel):
 
     @torch.no_grad()
     def adapt_image_weights(self, time_asymmetry: float, reset_last_stage: bool) -> None:
-        layers = [layer for stage in self.stages for layer in stage.layers]
+        layers = [layer for layer in self.modules() if isinstance(layer, VideoSwinLayer)]
         steps, *window = self.config.attention_window
         tables = [layer.position_bias.weight.unflatten(0, (2 * steps - 1, -1)) for layer in layers]
         kernel = self.embeddings.patches.weight
@@ -223,7 +223,7 @@ class VideoSwinModel(VideoSwinPreTrainedModel):
         # On a grid smaller than the window that it learned on, the last stage spoils the features that reach it.
         last_stride = self.config.patch_size[-1] * 2 ** (len(self.stages) - 1)
         if reset_last_stage and min(self.config.picture_size) < min(window) * last_stride:
-            for layer in self.stages[-1].layers:
+            for layer in layers[-self.config.depths[-1] :]:
                 for parameter in (*layer.attention.projection.parameters(), *layer.mlp.down.parameters()):
                     parameter.zero_()
 
