@@ -21,7 +21,7 @@ DESIGNS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "the paper's model without feedback": ({"dense_proposals": False} | _NO_FEEDBACK, {}),
     "the paper's model": ({"dense_proposals": False}, {}),
     "dense proposals alone": (
-        {"dense_members": 1, "voting": False, "nms_threshold": 0.4},
+        {"dense_members": 1, "voting": False, "nms": "hard", "nms_threshold": 0.4},
         {"splicing": 0.0, "blending": 0.0},
     ),
     "the default": ({}, {}),

@@ -42,7 +42,9 @@ _DENSE_DETECTOR = {
     "hidden_size": 128,
     "num_queries": 100,
     "voting": True,
+    "nms": "soft",
     "nms_threshold": 0.1,
+    "nms_sigma": 0.2,
 }
 
 

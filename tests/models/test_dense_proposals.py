@@ -66,7 +66,7 @@ def test_it_saves_and_exports(dense):
 
 def test_near_duplicates_vote_on_the_bounds():
     table = np.array([[0, 10, 0, 0.8], [2, 12, 0, 0.8], [9, 30, 0, 0.1]])
-    np.testing.assert_allclose(suppress(table, 0.4, soft=False, voting=True), [[1, 11, 0, 0.8], [9, 30, 0, 0.1]])
+    np.testing.assert_allclose(suppress(table, 0.4, sigma=None, voting=True), [[1, 11, 0, 0.8], [9, 30, 0, 0.1]])
 
 
 @pytest.mark.parametrize("levels", [1, 3])

@@ -127,7 +127,9 @@ def test_suppression_equals_the_plain_algorithm(soft):
         iou = overlap.iou(rest[:, :2], expected[-1][:2]) * (rest[:, 2] == expected[-1][2])
         rest[:, 3] *= np.where(iou > 0.4, np.exp(-(iou**2) / 0.5), 1)
         rest = rest if soft else rest[iou <= 0.4]
-    np.testing.assert_allclose(sorted(suppress(table, 0.4, soft=soft).tolist()), sorted(np.array(expected).tolist()))
+    np.testing.assert_allclose(
+        sorted(suppress(table, 0.4, sigma=0.5 if soft else None).tolist()), sorted(np.array(expected).tolist())
+    )
 
 
 def test_videos_features_and_pixels_agree(tiny, video, clips):

@@ -19,6 +19,7 @@ class DetectorSettings(ClipSettings):
         resize_steps: instead of windows, resize each whole video to this many steps, as for ActivityNet.
         top_k: how many (query, label) pairs each window keeps.
         nms: `"hard"` or Gaussian `"soft"` suppression within each label, above an IoU of `nms_threshold`.
+        nms_sigma: soft suppression multiplies a score by exp(-IoU² / sigma).
         dense_windows: training windows have any length, with a mask. It follows the config's `dense_proposals`.
         voting: a detection's bounds become the mean, by score, of those that nearly agree with it.
         threshold: the least score that is reported. Training chooses it on the validation data.
@@ -34,6 +35,7 @@ class DetectorSettings(ClipSettings):
     top_k: int = 200
     nms: str = "hard"
     nms_threshold: float = 0.4
+    nms_sigma: float = 0.5
     dense_windows: bool = False
     voting: bool = False
     threshold: float = 0.3
@@ -43,6 +45,8 @@ class DetectorSettings(ClipSettings):
         for name in ("window_steps", "top_k"):
             require_positive(name, getattr(self, name))
         require_choice("nms", self.nms, ("hard", "soft"))
+        if not self.nms_sigma > 0:
+            raise ValueError(f"nms_sigma must be positive, got {self.nms_sigma}.")
         for name in ("window_overlap", "nms_threshold", "threshold"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must lie between 0 and 1, got {getattr(self, name)}.")

@@ -169,7 +169,8 @@ def _segments(
     table: np.ndarray, names: Mapping[int, str], settings: DetectorSettings, video_labels: Mapping[str, float] | None
 ) -> list[Segment]:
     least_score = 0 if video_labels else settings.threshold
-    table = suppress(table, settings.nms_threshold, least_score, soft=settings.nms == "soft", voting=settings.voting)
+    sigma = settings.nms_sigma if settings.nms == "soft" else None
+    table = suppress(table, settings.nms_threshold, least_score, sigma=sigma, voting=settings.voting)
     found = [(start, end, names[int(label)], score) for start, end, label, score in table.tolist()]
     if video_labels:
         best = sorted(video_labels.items(), key=lambda pair: -pair[1])[:_VIDEO_LABELS_USED]

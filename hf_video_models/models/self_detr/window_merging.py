@@ -10,7 +10,6 @@ START, END, LABEL, SCORE = range(4)
 
 _EDGE_SHARE = 0.04  # of a window: a detection that ends this near the edge may go on beyond it
 _LEAST_AGREEMENT = 0.5
-_SOFT_NMS_SIGMA = 0.5
 _LEAST_VOTER_IOU = 0.5
 
 
@@ -47,11 +46,11 @@ def _joined(left: np.ndarray, right: np.ndarray, left_is_cut: bool, right_is_cut
 
 
 def suppress(
-    table: np.ndarray, iou_threshold: float, least_score: float = 0.0, *, soft: bool, voting: bool = False
+    table: np.ndarray, iou_threshold: float, least_score: float = 0.0, *, sigma: float | None, voting: bool = False
 ) -> np.ndarray:
     """Non-maximum suppression within each label. Only neighbours in time are compared, so it scales to long videos.
 
-    Rows below `least_score` are never kept, but they vote.
+    With a `sigma` it is soft. Rows below `least_score` are never kept, but they vote.
     """
     kept = []
     for label in np.unique(table[:, LABEL]):
@@ -75,8 +74,8 @@ def suppress(
             if voting:
                 votes = rows[near, SCORE] ** 2 * (overlaps >= _LEAST_VOTER_IOU) + 1e-30 * (overlaps == 1)
                 kept[-1][:2] = np.average(rows[near, :2], axis=0, weights=votes)
-            if soft:
-                rows[near, SCORE] *= np.where(overlaps > iou_threshold, np.exp(-(overlaps**2) / _SOFT_NMS_SIGMA), 1)
+            if sigma is not None:
+                rows[near, SCORE] *= np.where(overlaps > iou_threshold, np.exp(-(overlaps**2) / sigma), 1)
             else:
                 is_open[near] &= overlaps <= iou_threshold
     return np.array(kept).reshape(-1, 4)
