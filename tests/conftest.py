@@ -62,7 +62,9 @@ def stock(tmp_path_factory):
 
     @cache
     def saved(kind):
-        return str(root / kind), *save_stock(kind, str(root / kind))
+        with torch.random.fork_rng():  # the same weights, whichever test asks first
+            torch.manual_seed(0)
+            return str(root / kind), *save_stock(kind, str(root / kind))
 
     return saved
 

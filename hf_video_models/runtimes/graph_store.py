@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import models
 from ..extras import import_without_telemetry
 from ..files.cache_folder import cache_folder
 from ..files.fingerprints import file_fingerprint, fingerprint
@@ -28,7 +27,7 @@ def graph_folder(*identity: object) -> Path:
 @cache
 def _code_fingerprint() -> str:
     """A graph is made by our source and by these libraries, so it does not outlive a change to any of them."""
-    sources = [*Path(models.__file__).parent.rglob("*.py"), *Path(__file__).parent.glob("*.py")]
+    sources = [path for name in ("models", "runtimes") for path in (Path(__file__).parents[1] / name).rglob("*.py")]
     return fingerprint(sorted(map(file_fingerprint, sources)), *map(version, ("openvino", "torch", "transformers")))
 
 

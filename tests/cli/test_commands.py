@@ -2,6 +2,7 @@ import csv
 import errno
 import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -73,18 +74,18 @@ def test_classify_equals_the_pipeline_and_survives_a_bad_file(tiny, clips):
 
 
 def test_classify_resumes_from_its_results(tiny, clips, monkeypatch):
-    command, read, preprocess = (
+    command, read, grey_levels = (
         ("classify", clips / "test", "--json", "--results", "results.jsonl", "--model"),
         [],
-        ClipProcessor.preprocess,
+        ClipProcessor.grey_levels,
     )
     expected = hf_video(*command, tiny("mtv")).json()
     lines = Path("results.jsonl").read_text().splitlines(keepends=True)
     Path("results.jsonl").write_text("".join(lines[:2]) + lines[2][:40])
     monkeypatch.setattr(
         ClipProcessor,
-        "preprocess",
-        lambda self, videos, **options: read.append(videos) or preprocess(self, videos, **options),
+        "grey_levels",
+        lambda self, reader: read.append(reader) or grey_levels(self, reader),
     )
     assert hf_video(*command, tiny("mtv")).json() == expected
     assert (len(read), Path("results.jsonl").read_text()) == (3, "".join(lines))
@@ -182,6 +183,8 @@ def test_mistakes_get_one_line(tiny, video, clips, monkeypatch):
 )
 def test_a_fault_leaves_the_old_output(fault, tiny, video, monkeypatch):
     import onnx_ir
+
+    import_module("onnxscript")  # imported later, it would keep the failing function for good
 
     def contents():
         return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}

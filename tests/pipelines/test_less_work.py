@@ -37,7 +37,9 @@ def test_a_merged_timeline_looks_closely_only_at_changes(lengths, batch_size, ba
     dense, dense_calls = timeline(frames, merge=True, coarse=False), sum(batches)
     coarse, coarse_calls = timeline(frames, merge=True), sum(batches) - dense_calls
     assert [one | {"score": None} for one in coarse] == [one | {"score": None} for one in dense]
-    assert coarse[0]["score"] == pytest.approx(dense[0]["score"], abs=0.02)
+    for estimate, exact in zip(coarse, dense, strict=True):
+        if exact["end"] - exact["start"] > 3:  # a brief entry's score rests on a clip or two
+            assert estimate["score"] == pytest.approx(exact["score"], abs=0.02)
     assert coarse_calls <= dense_calls / 4 + 2 * len(lengths)
 
 

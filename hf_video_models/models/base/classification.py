@@ -177,10 +177,13 @@ def classification_loss(
     if config.problem_type == "multi_label_classification":
         smoothed = labels + config.label_smoothing * (0.5 - labels)
         return functional.binary_cross_entropy_with_logits(logits, smoothed, pos_weight=class_weights)
-    if class_weights is not None and not labels.is_floating_point():
-        # With indices, PyTorch divides by the batch's own weights, which cancels them in small batches.
-        labels = functional.one_hot(labels, logits.shape[-1]).to(logits.dtype)
-    return functional.cross_entropy(logits, labels, class_weights, label_smoothing=config.label_smoothing)
+    if class_weights is None:
+        return functional.cross_entropy(logits, labels, label_smoothing=config.label_smoothing)
+    # PyTorch's own weighting divides by the batch's weights, which cancels them in small batches. It would also weight
+    # the smoothing, and so pull every video towards the rare classes.
+    shares = labels if labels.is_floating_point() else functional.one_hot(labels, logits.shape[-1])
+    targets = shares * class_weights
+    return functional.cross_entropy(logits, targets.lerp(targets.mean(-1, keepdim=True), config.label_smoothing))
 
 
 def _is_regression(config: ClassifierConfig) -> bool:
