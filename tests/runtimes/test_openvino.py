@@ -115,6 +115,10 @@ def test_bfloat16_is_close(tiny, video, runs):
     )
     assert runs
     assert rounded == [pytest.approx(one, abs=0.02) for one in exact]
+    model, processor = load_model(tiny("mtv"), runtime="openvino", precision="bfloat16")
+    assert pipeline("video-classification", model=model, video_processor=processor)(str(video)) == [
+        pytest.approx(one, abs=0.02) for one in exact
+    ]
 
 
 def test_auto_converts_only_for_a_long_job_and_keeps_the_faster(small, runs, monkeypatch):

@@ -111,7 +111,7 @@ print(classify("video.mp4"))"""
             pooled = encoded.pooler_output
             extras: dict = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         else:
-            pooled, extras = self.head_features(clips), {}
+            pooled, extras = self.head_features(clips).to(self.dtype), {}  # a runtime gives float32
         if is_real is None:
             by_video = pooled.unflatten(0, (pixel_values.shape[0], -1))
         else:
