@@ -122,5 +122,5 @@ def quantised_graph(graph: "openvino.Model", samples: Sequence[Sample]) -> "open
             nncf.Dataset(samples, lambda sample: [part.numpy() for part in in_float32(sample)]),
             subset_size=len(samples),
             model_type=nncf.ModelType.TRANSFORMER,
-            ignored_scope=nncf.IgnoredScope(types=["ScaledDotProductAttention"], validate=False),
+            ignored_scope=nncf.Scope(types=["ScaledDotProductAttention"], validate=False),
         )
