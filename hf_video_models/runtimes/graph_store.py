@@ -12,6 +12,7 @@ from ..extras import import_without_telemetry
 from ..files.cache_folder import cache_folder
 from ..files.fingerprints import file_fingerprint, fingerprint
 from ..files.messages import logger
+from .graphs import core
 
 if TYPE_CHECKING:
     import openvino
@@ -35,7 +36,7 @@ def stored_graph(folder: Path) -> "openvino.Model | None":
     if not folder.exists():
         return None
     try:
-        graph = import_without_telemetry("openvino").Core().read_model(folder / _GRAPH_NAME)
+        graph = core().read_model(folder / _GRAPH_NAME)
     except RuntimeError:
         shutil.rmtree(folder, ignore_errors=True)
         return None

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import cache
 from importlib import import_module
 from itertools import permutations
 from typing import TYPE_CHECKING
@@ -33,6 +34,12 @@ class ConversionError(ValueError):
     """OpenVINO cannot run this model, or does not give PyTorch's answer."""
 
 
+@cache
+def core() -> "openvino.Core":
+    """One for the whole process. With the last one, OpenVINO unloads its plugin under threads that may still use it."""
+    return import_without_telemetry("openvino").Core()
+
+
 class CompiledGraph:
     """It takes and gives float32, and computes in `dtype`. Without one, OpenVINO picks the processor's fastest."""
 
@@ -40,7 +47,7 @@ class CompiledGraph:
         # Pinned threads would wait for their own core while it decodes video.
         options: dict[str, object] = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
         options |= {"INFERENCE_PRECISION_HINT": _OPENVINO_TYPES[dtype]} if dtype else {}
-        compiled = import_without_telemetry("openvino").Core().compile_model(graph, "CPU", options)
+        compiled = core().compile_model(graph, "CPU", options)
         self._request, self._lock = compiled.create_infer_request(), threading.Lock()
 
     def __call__(self, sample: Sample) -> Sample:

@@ -1,6 +1,7 @@
 """OpenVINO gives PyTorch's answers, through every interface, and never those of weights that are gone."""
 
 import copy
+import gc
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from transformers import pipeline
 from hf_video_models import calibrate_int8, explain, load_model, use_runtime
 from hf_video_models.encoders.adapters import encoder_of
 from hf_video_models.runtimes import graph_store, graphs, openvino_runtime
-from tests.support.commands import hf_video, python
+from tests.support.commands import hf_video, python, succeeds_in_a_fork
 from tests.support.tiny import BOX, CLASSIFIER_TYPES, save_colour_judge, tiny_model
 
 pytestmark = pytest.mark.usefixtures("without_gradients")
@@ -194,3 +195,9 @@ assert sys.modules["openvino"].convert_model
 assert not any(module for name, module in sys.modules.items() if name.startswith("openvino_telemetry"))
 """
     python("-c", program)
+
+
+def test_a_forked_loader_can_free_an_inherited_graph(small):
+    model, clips = small
+    use_runtime(model, "openvino")(clips)
+    assert succeeds_in_a_fork(lambda: (use_runtime(model, "torch"), gc.collect()))
