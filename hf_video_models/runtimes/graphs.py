@@ -2,8 +2,10 @@
 
 import copy
 import logging
+import os
 import sys
 import threading
+import weakref
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import cache
@@ -49,11 +51,19 @@ class CompiledGraph:
         options |= {"INFERENCE_PRECISION_HINT": _OPENVINO_TYPES[dtype]} if dtype else {}
         compiled = core().compile_model(graph, "CPU", options)
         self._request, self._lock = compiled.create_infer_request(), threading.Lock()
+        _living.add(self)
 
     def __call__(self, sample: Sample) -> Sample:
         with self._lock:
             outputs = self._request.infer([part.numpy() for part in in_float32(sample)], share_inputs=True)
         return tuple(map(torch.from_numpy, outputs.to_tuple()))
+
+
+# OpenVINO's threads do not survive a fork, and freeing a graph waits for them. So a child keeps what it inherits.
+_living: "weakref.WeakSet[CompiledGraph]" = weakref.WeakSet()
+_inherited: list[CompiledGraph] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_living))
 
 
 class _StepModule(nn.Module):

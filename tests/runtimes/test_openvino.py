@@ -200,4 +200,5 @@ assert not any(module for name, module in sys.modules.items() if name.startswith
 def test_a_forked_loader_can_free_an_inherited_graph(small):
     model, clips = small
     use_runtime(model, "openvino")(clips)
+    gc.collect()  # what other tests left is not the child's to free
     assert succeeds_in_a_fork(lambda: (use_runtime(model, "torch"), gc.collect()))
