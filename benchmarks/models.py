@@ -85,7 +85,7 @@ def other_rows() -> Iterator[Cells]:
 
 def inference(large: bool, all_peers: bool) -> None:
     rows = chain.from_iterable(
-        inference_rows(case, all_peers, 1 if large else 3) for case in (LARGE if large else USUAL)
+        inference_rows(case, all_peers, 1 if large else 5) for case in (LARGE if large else USUAL)
     )
     columns = ("model", "input", "precision", "OpenVINO (s)", "PyTorch (s)", "peer (s)", "speed-up", "floor (s)")
     print_table("Forward pass", columns, rows if large else chain(rows, other_rows()))

@@ -17,6 +17,7 @@ from hf_video_models.checkpoints.quiet import without_weight_bars
 from hf_video_models.extras import import_without_telemetry
 from hf_video_models.models.base.base_processor import VideoProcessor
 from hf_video_models.models.base.pretrained import VideoPreTrainedModel
+from hf_video_models.runtimes.graphs import core
 
 # From clips to logits.
 Classifier = Callable[[torch.Tensor], torch.Tensor]
@@ -81,7 +82,7 @@ def in_openvino(peer: Peer, clips: torch.Tensor) -> dict[str, Classifier]:
 
     def compiled(hint: str) -> Classifier:
         options = {"INFERENCE_PRECISION_HINT": hint, "INFERENCE_NUM_THREADS": torch.get_num_threads()}
-        model = openvino.Core().compile_model(graph, "CPU", options)
+        model = core().compile_model(graph, "CPU", options)
         return lambda clips: torch.from_numpy(model(clips.numpy())[0])
 
     return {precision: compiled(hint) for precision, hint in _OPENVINO_TYPES.items()}

@@ -47,7 +47,7 @@ def build_card(
     results = [
         EvalResult(model.task, dataset if is_hub_dataset else "custom", dataset, name, round(value, 6))
         for name, value in scores.items()
-        if dataset
+        if dataset and not measured.get("refitted")
     ]
     title = release.name if release else architecture
     data = ModelCardData(
@@ -105,8 +105,11 @@ def _measured(scores: dict[str, float], measured: Settings) -> str:
     for name, value in scores.items():
         interval = measured.get(f"{name}_interval")
         rows[name] = f"{value:.4g}" + (f", from {interval[0]:.2g} to {interval[1]:.2g}" if interval else "")
+    origin = "also guided the training"
+    if measured.get("refitted"):
+        origin = "a first run held out. These weights come from a second run, which learned from them too"
     return (
-        f"On {measured.get('videos', 'the')} validation videos, which also guided the training. "
+        f"On {measured.get('videos', 'the')} validation videos, which {origin}. "
         f"The ranges are 95% confidence intervals.\n\n{_table('score', rows)}"
     )
 

@@ -25,14 +25,11 @@ from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import LabelScore, Progress, Row, Segment
 from ..video.damage import damage_record
 from ..video.reader import named_source
-from ..video.video_collections import VIDEO_SUFFIXES, find_videos
+from ..video.video_collections import VIDEO_SUFFIXES, Collected, find_videos, listed_sources
 from ..video.video_fingerprint import video_fingerprint
 from .journal import Journal, Record, journalled, one_by_one
 from .video_labels import LabelScores, labels_by_video, read_video_labels
 from .video_scores import video_scores
-
-# Files, URLs, or folders to search.
-Collected = str | os.PathLike | Iterable[str | os.PathLike]
 
 
 class VideoRecord(TypedDict):
@@ -150,7 +147,7 @@ def embed_videos(
     refuse_idle(settings, WHOLE_VIDEO_SETTINGS, "sliding windows")
     encoder, targets = encoder_of(model, processor, **settings), {}
     owners: dict[Path, str] = {}
-    for source in _sources(videos):
+    for source in listed_sources(videos):
         for video in find_videos([source]):
             targets[video] = target = Path(output_dir).expanduser() / _feature_name(video, source)
             if (other := owners.setdefault(target, video)) != video:
@@ -168,14 +165,9 @@ def embed_videos(
         yield from cast(Iterator[VideoRecord], across_processes(video_rows(targets), one_by_one(job)))
 
 
-def _sources(videos: Collected) -> list[str]:
-    sources = [videos] if isinstance(videos, str | os.PathLike) else videos
-    return [os.path.expanduser(source) for source in sources]  # noqa: PTH111  # a Path would spoil a URL
-
-
 def video_rows(videos: Collected, suffixes: Collection[str] = VIDEO_SUFFIXES) -> Iterator[Row]:
     names = DistinctNames()
-    for video in find_videos(_sources(videos), suffixes):
+    for video in find_videos(videos, suffixes):
         yield {"video": video, "name": names.of(named_source(video)[0], video)}
 
 

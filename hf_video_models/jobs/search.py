@@ -26,9 +26,10 @@ from ..models.base.feature_files import Features
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Progress
 from ..models.base.window_encoding import CoarseFirst
+from ..video.video_collections import Collected
 from ..video.video_error import VideoError
 from ..video.video_fingerprint import video_fingerprint
-from .collections import Collected, video_rows
+from .collections import video_rows
 
 # A window joins a hit while it keeps this share of the hit's lead over the lower quartile of all windows.
 _LEAST_SHARE_OF_LEAD = 0.7
@@ -132,7 +133,7 @@ def _bounds(features: Features, settings: ClipSettings) -> np.ndarray:
 def _kept_features(encoder: ClipEncoder, video: str, progress: Progress) -> Features:
     folder = cache_folder() / "search"
     path = cache_file(folder, encoder.fingerprint, _content_fingerprint(video, folder))
-    spacing = encoder.settings.windows_per_clip(default_step_seconds=np.inf)
+    spacing = encoder.settings.windows_per_clip()
     return stored_features(encoder, video, path, progress, coarse=CoarseFirst(spacing, _show_the_same))
 
 

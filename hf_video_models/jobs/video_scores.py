@@ -10,7 +10,7 @@ from ..encoders.adapters import encoder_for_head
 from ..files.background import in_background, prefetched
 from ..models.base.clip_encoder import ClipEncoder, Head, encode_pixels
 from ..models.base.clip_processor import ClipProcessor
-from ..models.base.feeding import ready_to_send, spare_cores
+from ..models.base.feeding import reading_threads, ready_to_send
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Row
 from ..models.base.weights import NOT_FINITE
@@ -43,8 +43,8 @@ def video_scores(
 ) -> Iterator[Scored]:
     """A row that has `features`, of a frozen backbone, needs only the head."""
     encoder = encoder_for_head(model, processor)
-    readers = max(spare_cores(encoder.device.type != "cpu"), 1)
-    read = in_background(partial(_read, processor, encoder.device), rows, readers)
+    readers = reading_threads(encoder.device)
+    read = in_background(partial(_read, processor, encoder.device), enumerate(rows), readers)
     for batch in prefetched(_batches(read, encoder)):
         _encode(encoder, batch)
         for result in batch:
@@ -73,12 +73,14 @@ def _batches(results: Iterable[Scored], encoder: ClipEncoder) -> Iterator[list[S
     yield batch
 
 
-def _read(processor: ClipProcessor, device: torch.device, row: Row) -> Scored:
+def _read(processor: ClipProcessor, device: torch.device, numbered: tuple[int, Row]) -> Scored:
+    """The model waits for the first video, so that one is decoded on all cores."""
+    number, row = numbered
     if "features" in row:
         return Scored(row, features=row["features"])
     processor = processor.replace(**clip_part(row))
     try:
-        with opened(row["video"], processor.source_fps) as reader:
+        with opened(row["video"], processor.source_fps, threaded=number == 0) as reader:
             pixels = ready_to_send(processor.grey_levels(reader), device)
     except VideoError as error:
         return Scored(row, notes={"error": str(error)})

@@ -7,8 +7,8 @@ from pathlib import Path
 from ..files.jobs import one_job
 from ..files.locks import locked
 from ..files.outputs import check_output, output_file
-from ..jobs.collections import Collected
 from ..video.reader import opened
+from ..video.video_collections import Collected
 from .annotated_video import write_part
 from .timed_results import Results, timed_videos
 

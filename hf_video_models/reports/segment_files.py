@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..files.jobs import one_job
 from ..files.outputs import check_output, output_file
-from ..jobs.collections import Collected
 from ..models.base.results import Segment
+from ..video.video_collections import Collected
 from ..video.writing import WRITABLE_SUFFIXES
 from .annotated_video import write_annotated
 from .plots import PLOT_SUFFIXES, check_picture_name, plot_timeline

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..files.download import is_url, without_secrets
-from ..jobs.collections import Collected, VideoRecord, video_rows
+from ..jobs.collections import VideoRecord, video_rows
 from ..jobs.search import Hit
 from ..models.base.feature_files import FEATURE_SUFFIXES, is_features
 from ..models.base.results import Segment
 from ..video.reader import opened
-from ..video.video_collections import VIDEO_SUFFIXES
+from ..video.video_collections import VIDEO_SUFFIXES, Collected
 
 Results = Iterable[VideoRecord] | Iterable[Segment] | Iterable[Hit]
 

@@ -1,8 +1,6 @@
 """int8 in OpenVINO, with ranges from the user's own footage."""
 
 import json
-import os
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,8 +15,9 @@ from ..models.base.base_processor import VideoProcessor
 from ..models.base.clip_processor import random_clip
 from ..models.base.clip_settings import ClipSettings
 from ..models.base.pretrained import VideoPreTrainedModel
+from ..models.base.weights import model_fingerprint
 from ..video.reader import opened
-from ..video.video_collections import find_videos
+from ..video.video_collections import Collected, find_videos
 from ..video.video_error import VideoError
 from .choice import attached, require_openvino
 from .graph_store import graph_folder
@@ -39,9 +38,7 @@ class Agreement(NamedTuple):
         return f"On {self.clips} other clips, int8 {labels}has a mean cosine of {self.cosine:.3f} with its features."
 
 
-def calibrate_int8(
-    model: VideoPreTrainedModel, processor: VideoProcessor, videos: str | os.PathLike | Iterable[str | os.PathLike]
-) -> Agreement:
+def calibrate_int8(model: VideoPreTrainedModel, processor: VideoProcessor, videos: Collected) -> Agreement:
     """Make a model run in int8 in OpenVINO, in place, and say how well that agrees with float32.
 
     The same videos give the same calibration, which a second start finds in the cache.
@@ -60,9 +57,9 @@ def calibrate_int8(
         raise ValueError("Calibrated int8 is for models that look at clips. For this one, use bfloat16 in OpenVINO.")
     encoder_for = encoder_for_head if gives_labels(model) else encoder_of
     exact = encoder_for(attached(model.float(), None), processor)
-    clips = _spread_clips([videos] if isinstance(videos, str | os.PathLike) else videos, exact.settings)
+    clips = _spread_clips(videos, exact.settings)
     runtime, others = OpenVinoRuntime(list(clips[::2])), clips[1::2]
-    note = graph_folder(exact.fingerprint, model.config.id2label, bytes_fingerprint(clips.numpy().data)) / "note.json"
+    note = graph_folder(model_fingerprint(model), bytes_fingerprint(clips.numpy().data)) / "note.json"
     with suppress(OSError, ValueError):
         agreement = Agreement(*json.loads(note.read_bytes()))
         attached(model, runtime)
@@ -74,9 +71,9 @@ def calibrate_int8(
     return agreement
 
 
-def _spread_clips(sources: Iterable[str | os.PathLike], settings: ClipSettings) -> torch.Tensor:
+def _spread_clips(sources: Collected, settings: ClipSettings) -> torch.Tensor:
     """Random but repeatable. Neighbours come from different videos, and a bad file is left to the job to report."""
-    videos, random = list(find_videos([os.path.expanduser(source) for source in sources])), np.random.default_rng(0)  # noqa: PTH111
+    videos, random = list(find_videos(sources)), np.random.default_rng(0)
     clips: list[torch.Tensor] = []
     failure = ValueError("There are no videos to calibrate on.")
     waiting = [videos[index] for index in random.permutation(len(videos))]

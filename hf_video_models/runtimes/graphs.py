@@ -2,10 +2,8 @@
 
 import copy
 import logging
-import os
 import sys
 import threading
-import weakref
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import cache
@@ -19,6 +17,7 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from ..extras import import_without_telemetry
+from ..files.forks import NativeThreads
 from ..models.base.runtime_steps import Outputs, Step
 
 if TYPE_CHECKING:
@@ -42,28 +41,21 @@ def core() -> "openvino.Core":
     return import_without_telemetry("openvino").Core()
 
 
-class CompiledGraph:
+class CompiledGraph(NativeThreads):
     """It takes and gives float32, and computes in `dtype`. Without one, OpenVINO picks the processor's fastest."""
 
     def __init__(self, graph: "openvino.Model", dtype: torch.dtype | None) -> None:
+        super().__init__()
         # Pinned threads would wait for their own core while it decodes video.
         options: dict[str, object] = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
         options |= {"INFERENCE_PRECISION_HINT": _OPENVINO_TYPES[dtype]} if dtype else {}
         compiled = core().compile_model(graph, "CPU", options)
         self._request, self._lock = compiled.create_infer_request(), threading.Lock()
-        _living.add(self)
 
     def __call__(self, sample: Sample) -> Sample:
         with self._lock:
             outputs = self._request.infer([part.numpy() for part in in_float32(sample)], share_inputs=True)
         return tuple(map(torch.from_numpy, outputs.to_tuple()))
-
-
-# OpenVINO's threads do not survive a fork, and freeing a graph waits for them. So a child keeps what it inherits.
-_living: "weakref.WeakSet[CompiledGraph]" = weakref.WeakSet()
-_inherited: list[CompiledGraph] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _inherited.extend(_living))
 
 
 class _StepModule(nn.Module):

@@ -5,7 +5,6 @@ import time
 import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,15 +34,22 @@ class _Plan:
     step: Step
     model: PreTrainedModel
     shapes: tuple
-    state: object
     graph: CompiledGraph | None = None
     is_given_up: bool = False
     seconds_in_pytorch: float = 0.0
     fastest_in_pytorch: float = math.inf
+    _folder: Path | None = None
+    _state: object = None
 
-    @cached_property
     def folder(self) -> Path:
-        return graph_folder(model_fingerprint(self.model), self.step.__qualname__, self.shapes)
+        if self._folder is None:
+            self._state = _state_of(self.model)
+            self._folder = graph_folder(model_fingerprint(self.model), self.step.__qualname__, self.shapes)
+        return self._folder
+
+    def is_stale(self) -> bool:
+        """Nothing depends on the weights until the graph's folder is named."""
+        return self._folder is not None and self._state != _state_of(self.model)
 
 
 class OpenVinoRuntime:
@@ -63,9 +69,9 @@ class OpenVinoRuntime:
         if not (inputs[0].is_cpu and len(inputs[0])):
             return step(model, *inputs)
         shapes = tuple((tuple(part.shape[1:]), part.is_floating_point()) for part in inputs)
-        key, state = (step, id(model), shapes), _state_of(model)
-        if key not in self._plans or self._plans[key].state != state:
-            self._plans[key] = _Plan(step, model, shapes, state)
+        key = step, id(model), shapes
+        if key not in self._plans or self._plans[key].is_stale():
+            self._plans[key] = _Plan(step, model, shapes)
         return self._follow(self._plans[key], inputs)
 
     def _follow(self, plan: _Plan, inputs: Sample) -> Outputs:
@@ -79,10 +85,10 @@ class OpenVinoRuntime:
         return outputs if len(outputs) > 1 else outputs[0]
 
     def _compiled(self, plan: _Plan, sample: Sample) -> CompiledGraph:
-        graph = stored_graph(plan.folder)
+        graph = stored_graph(plan.folder())
         if graph is None:
             logger.warning("Converting the model for OpenVINO. Later runs will find it in the cache.")
-            store_graph(graph := self._converted(plan, sample), plan.folder)
+            store_graph(graph := self._converted(plan, sample), plan.folder())
         return CompiledGraph(graph, None if self._calibration else plan.model.dtype)
 
     def _converted(self, plan: _Plan, sample: Sample) -> "openvino.Model":
@@ -111,7 +117,7 @@ class WhenItPays(OpenVinoRuntime):
         return outputs
 
     def _try_openvino(self, plan: _Plan, sample: Sample) -> None:
-        if plan.seconds_in_pytorch < SECONDS_BEFORE_CONVERTING and not plan.folder.exists():
+        if plan.seconds_in_pytorch < SECONDS_BEFORE_CONVERTING and not plan.folder().exists():
             return
         try:
             graph = self._compiled(plan, sample)

@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,15 +35,65 @@ from ..tasks.dataset_loading import DATA_OPTIONS, given_splits, take_data_option
 from ..tasks.known_tasks import recipe_for, task_named, training_setting_names
 from ..video.damage import Span, damage_record
 from .checkpoint_folders import last_whole_checkpoint, own_checkpoints, run_of
-from .curves import save_curves
+from .curves import Curve, save_curves
 from .run_fingerprints import RunFingerprint
-from .trainer import VideoTrainer
+from .trainer import FEATURES_FOLDER, VideoTrainer
+
+_REFIT_FOLDER = "_all-videos"
+# With more rows than this, the held-out ones add too little for a second run.
+_MOST_ROWS_TO_REFIT = 1000
 
 
 class _TrainingData(NamedTuple):
     train: VideoDataset
     validation: VideoDataset | None
     damaged: dict[str, list[Span]]
+    whole: Dataset | None = None  # the given train split, if the validation data was cut from it
+
+
+class _Fit(NamedTuple):
+    trainer: VideoTrainer
+    curves: list[Curve]
+
+
+@dataclass
+class _Run:
+    """What the stages of one call of `train_model` share."""
+
+    plan: Recipe
+    output: Path
+    dataset_name: str | None
+    stream: str | None
+    resume: str | bool | None
+    overwrite: bool
+
+    def fit(
+        self,
+        model: VideoPreTrainedModel,
+        processor: VideoProcessor,
+        train: VideoDataset,
+        validation: VideoDataset | None,
+        root: Path,
+    ) -> _Fit:
+        curves = []
+        for stage, folder in self.plan.stages(root):
+            args = stage.training_arguments(
+                folder, has_validation=validation is not None, is_stream=isinstance(train, IterableDataset)
+            )
+            trainer = VideoTrainer(
+                *(model, args, None, train, validation, processor),
+                recipe=stage,
+                dataset_name=self.dataset_name,
+                cache_dir=self.output / FEATURES_FOLDER,
+            )
+            run, is_first_stage = trainer.run_fingerprint(self.stream), folder == self.output
+            resume = self.resume if is_first_stage else None
+            if not resume and (others := _of_other_runs(own_checkpoints(folder), run)):
+                _refuse_to_clear(others, run, self.overwrite or not is_first_stage)
+                _clear(others)
+            trainer.train(resume_from_checkpoint=resume if isinstance(resume, str) else True)
+            curves += trainer.curves()
+        return _Fit(trainer, curves)
 
 
 @one_job()
@@ -57,6 +108,7 @@ def train_model(
     overwrite: bool = False,
     skip_unreadable: bool = False,
     validation_fraction: float = VALIDATION_FRACTION,
+    refit: bool | None = None,
     **settings: Any,
 ) -> dict:
     """Fine-tune a model and save its best weights, as `hf-video train` does. Returns their validation scores.
@@ -71,6 +123,8 @@ def train_model(
             and the papers', such as `"video-swin-tiny"`.
         overwrite: replace a model, or the checkpoints of another run, in `output_dir`.
         skip_unreadable: train without the videos that cannot be read.
+        refit: after validating, train again with the held-out videos too. By default a small data set with a test
+            split is refitted, unless the run's length is given.
         settings: those of `TrainingArguments`, the recipe, the config, the processor and `load_video_dataset`.
 
     Example:
@@ -82,45 +136,48 @@ def train_model(
     card_path(output)
     resume, data_options = settings.pop("resume_from_checkpoint", None), take_data_options(settings)
     set_seed(settings.get("seed", 42))
-    given = dict(settings) | _device_settings(device)
+    own_settings, given = dict(settings), settings | _device_settings(device)
     network, processor = _configured(model, task, settings)
     settings |= _device_settings(device)
     plan, _ = _planned(network, None, recipe, given, settings)
     plan.training_arguments(output)  # which joins the other processes, of which only the first takes the lock
 
     with locked(output):
-        checkpoints = [path for _, folder in plan.stages(output) for path in own_checkpoints(folder)]
+        stages = [*plan.stages(output), *plan.stages(output / _REFIT_FOLDER)]
+        checkpoints = [path for _, folder in stages for path in own_checkpoints(folder)]
         for path in () if resume else checkpoints:
             refuse_inputs(path, [model])
         resumed = (resume if isinstance(resume, str) else last_whole_checkpoint(output)) if resume else None
         if resumed and run_of(resumed) is None:  # it may have been trained on any of the videos
             validation_fraction = 0
         splits = given_splits(network, data, data_options, to_train=True)
-        train, validation, damaged = _training_data(splits, network, validation_fraction, skip_unreadable)
+        train, validation, damaged, whole = _training_data(splits, network, validation_fraction, skip_unreadable)
         (plan, reason), stream = _planned(network, train, recipe, given, settings), None
         if reason and is_first_process():
             logger.warning(reason)
         if isinstance(train, IterableDataset):
             stream = _stream_fingerprint(data, data_options, skip_unreadable)
             plan = plan if "max_steps" in plan.arguments else plan.updated(max_steps=_steps_for_stream(train, plan))
-        curves = []
-        for stage, folder in plan.stages(output):
-            args = stage.training_arguments(
-                folder, has_validation=validation is not None, is_stream=isinstance(train, IterableDataset)
-            )
-            trainer = VideoTrainer(
-                network, args, None, train, validation, processor, recipe=stage, dataset_name=hub_id(data)
-            )
-            run, is_first_stage = trainer.run_fingerprint(stream), folder == output
-            if not (resume and is_first_stage) and (others := _of_other_runs(own_checkpoints(folder), run)):
-                _refuse_to_clear(others, run, overwrite or not is_first_stage)
-                _clear(others)
-            trainer.train(resume_from_checkpoint=resume if isinstance(resume, str) and is_first_stage else True)
-            curves += trainer.curves()
+        run = _Run(plan, output, hub_id(data), stream, resume, overwrite)
+        trainer, curves = run.fit(network, processor, train, validation, output)
+        if whole is not None and (_is_worth_refitting(splits, whole, given) if refit is None else refit):
+            logger.warning("Training again, with the validation videos too. --set refit=false leaves this out.")
+            scores, processor = trainer.validation_scores(), trainer.processing_class
+            del trainer, network  # with their optimiser
+            set_seed(settings.get("seed", 42))
+            network, _ = _configured(model, task, own_settings)
+            trainer, _ = run.fit(network, processor, whole, None, output / _REFIT_FOLDER)
+            trainer.scores_before_refit = scores
         trainer.save_model(str(output))
         save_curves(curves, output)
     found = [{"video": video, "times": damage_record(spans)["damaged"]} for video, spans in damaged.items()]
     return {"model": str(output), **trainer.validation_scores()} | ({"damaged": found} if found else {})
+
+
+def _is_worth_refitting(splits: Splits, whole: Dataset, given: Settings) -> bool:
+    """Without a test split, the held-out videos are all that `evaluate` can score."""
+    has_own_length = not given.keys().isdisjoint({"max_steps", "num_train_epochs"})
+    return "test" in splits and len(whole) <= _MOST_ROWS_TO_REFIT and not has_own_length
 
 
 def _planned(
@@ -151,7 +208,9 @@ def _configured(
     if new_task is not None:
         model_class = {other.task: other for other in TASK_MODELS.values()}[new_task.name]
     names = model_class.config_class.setting_names() | set(model_class.video_processor_class.setting_names())
-    refuse_unknown(settings, names | training_setting_names() | {*DATA_OPTIONS, "validation_fraction"}, "setting")
+    refuse_unknown(
+        settings, names | training_setting_names() | {*DATA_OPTIONS, "validation_fraction", "refit"}, "setting"
+    )
     own = {name: settings.pop(name) for name in names & settings.keys()}
     settings |= {name: own[name] for name in ("drop_path_rate", "label_smoothing") if name in own}
     return read_model(model, own, to_train=True) if new_task is None else new_task.initial_model(model, own)
@@ -165,7 +224,9 @@ def _training_data(splits: Splits, model: VideoPreTrainedModel, fraction: float,
         raise DataError("None of the training videos can be used.")
     if "validation" not in splits:
         made = with_validation(train, fraction, trained_on=model.trained_on) if isinstance(train, Dataset) else {}
-        return _TrainingData(made.get("train", train), made.get("validation"), damaged)
+        if "validation" in made:
+            return _TrainingData(made["train"], made["validation"], damaged, train)
+        return _TrainingData(train, None, damaged)
     validation, more = readable_rows(splits["validation"], skip)
     if isinstance(validation, Dataset) and next(iter(UnseenRows(validation, model.trained_on)), None) is None:
         logger.warning("No validation video is both readable and new to the model, so there is no score.")

@@ -42,6 +42,8 @@ from .run_fingerprints import settings_fingerprint
 from .seeded_draws import SeededDraws, SeededSteps
 from .stopping import INTERVALS, StopsWithValidation
 
+FEATURES_FOLDER = "_features"  # Trainer uploads no name with an underscore first
+
 _STATISTICS_EVERY_STEPS = 20
 
 
@@ -57,6 +59,7 @@ class VideoTrainer(GuardedTrainer):
         processing_class: the model's video processor.
         recipe: from `recipe_for`, or a recipe's name. Without `args`, the default suits the model and the data.
         dataset_name: what the model card calls the data.
+        cache_dir: where a frozen encoder's features are kept. By default in the output folder.
         settings: the other arguments of `Trainer`.
 
     Example:
@@ -75,6 +78,8 @@ class VideoTrainer(GuardedTrainer):
     lr_scheduler: LRScheduler | None
     optimizer: Optimizer | None
     processing_class: VideoProcessor
+    # Of the same training without the validation videos, where this one has them too.
+    scores_before_refit: Scores | None = None
 
     def __init__(
         self,
@@ -87,6 +92,7 @@ class VideoTrainer(GuardedTrainer):
         *,
         recipe: Recipe | str = "default",
         dataset_name: str | None = None,
+        cache_dir: Path | None = None,
         **settings: Any,
     ) -> None:
         processor = processing_class or getattr(data_collator, "processor", None)
@@ -109,7 +115,7 @@ class VideoTrainer(GuardedTrainer):
         if is_stream:
             args.accelerator_config = replace(args.accelerator_config, dispatch_batches=False)
 
-        self._cache_dir = Path(args.output_dir, "_features")  # Trainer uploads no name with an underscore first
+        self._cache_dir = cache_dir or Path(args.output_dir, FEATURES_FOLDER)
         learner, processor, self.recipe = self._task.fit(model, processor, train_dataset, recipe, self._cache_dir)
         names = label_column(eval_dataset if train_dataset is None else train_dataset)[0]
         indices = model_indices(names, model.config) if model.has_labels else None
@@ -311,6 +317,8 @@ class VideoTrainer(GuardedTrainer):
 
     def validation_scores(self) -> dict:
         """The validation scores and intervals of the weights that the model holds now, if they were measured."""
+        if self.scores_before_refit is not None:
+            return self.scores_before_refit | {"refitted": True}
         is_best = self.args.load_best_model_at_end and self.state.best_global_step and not self.is_in_train
         step = self.state.best_global_step if is_best else self.state.global_step
         logged: dict = next(

@@ -19,8 +19,11 @@ from .video_error import UnplayableError, VideoError
 class ContainerFrames(FrameSource):
     """Each read in progress has a decoder of its own, so threads and forked processes never share one."""
 
-    def __init__(self, file: EncodedFile, name: str, fallback_fps: float, allows_damage: bool) -> None:
+    def __init__(
+        self, file: EncodedFile, name: str, fallback_fps: float, allows_damage: bool, is_threaded: bool
+    ) -> None:
         super().__init__(name, allows_damage)
+        self._is_threaded = is_threaded
         self._file: EncodedFile | None = file
         self._idle: list[Decoder] = []
         try:
@@ -100,7 +103,7 @@ class ContainerFrames(FrameSource):
         try:
             if file is None:
                 raise UnplayableError("its reader is closed")
-            decoder = decoder or Decoder(file.open())
+            decoder = decoder or Decoder(file.open(), self._is_threaded)
             yield decoder
         except UnplayableError as error:
             raise VideoError.of(self.name, error) from error

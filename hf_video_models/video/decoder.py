@@ -1,8 +1,5 @@
 """One open container with its codec: it starts at any packet, and gives frames that carry their index."""
 
-import ctypes
-import os
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -12,6 +9,7 @@ import av
 import numpy as np
 from av.format import Flags
 
+from ..files.forks import NativeThreads
 from .demuxing import open_container, packets_of
 from .display import Display
 from .packet_table import NO_TIME, PacketTable
@@ -20,30 +18,29 @@ NO_FRAME = -1
 NumberedPackets = Iterator[tuple[int, av.Packet]]
 
 _PACKETS_TO_GET_BEARINGS = 1000
-_living: "weakref.WeakSet[Decoder]" = weakref.WeakSet()
 
 
 class DamageSuspected(Exception):
     """Raised by a fast decoder, whose threads report errors late and hide damage in ways that vary."""
 
 
-class Decoder:
+class Decoder(NativeThreads):
     """For one thread at a time. After `slow_down` it decodes every frame on one thread, and so can locate damage."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file = file
-        self.is_careful = self.is_inherited = False
+    def __init__(self, file: IO[bytes], is_threaded: bool = True) -> None:
+        super().__init__()
+        self.file, self._is_threaded = file, is_threaded
+        self.is_careful = False
         self.display = Display()
         try:
             self._open()
         except BaseException:
             file.close()
             raise
-        _living.add(self)
 
     def _open(self) -> None:
         self.container, self.stream = open_container(self.file)
-        self.stream.codec_context.thread_type = "NONE" if self.is_careful else "AUTO"
+        self.stream.codec_context.thread_type = "AUTO" if self._is_threaded and not self.is_careful else "NONE"
         self._is_at_start = True
 
     def reopen(self) -> None:
@@ -125,14 +122,3 @@ class Decoder:
         if not self.is_careful:
             raise DamageSuspected
         on_damage(stamp)
-
-
-def _abandon_inherited() -> None:
-    """FFmpeg's threads do not survive a fork, so using a decoder hangs, and so does freeing it, even at exit."""
-    for decoder in list(_living):
-        decoder.is_inherited = True
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(decoder))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_inherited)

@@ -41,6 +41,7 @@ class VideoReader:
         fps: the frame rate of a source that states none.
         allow_damage: read a damaged or truncated video as a player would, and list the times in `damage`.
             By default damage raises `VideoError`.
+        threaded: decode on all cores. One thread does less work in all, which suits several readers side by side.
 
     Example:
         >>> with VideoReader("clip.mp4") as reader:
@@ -48,11 +49,13 @@ class VideoReader:
         (torch.Size([2, 3, 48, 64]), 2.0)
     """
 
-    def __init__(self, source: Video, *, fps: float = DEFAULT_FPS, allow_damage: bool = False) -> None:
+    def __init__(
+        self, source: Video, *, fps: float = DEFAULT_FPS, allow_damage: bool = False, threaded: bool = True
+    ) -> None:
         if not 0 < fps < float("inf"):
             raise ValueError(f"fps must be positive, got {fps}.")
-        self._reopen = partial(VideoReader, source, fps=fps, allow_damage=allow_damage)
-        self._source = _open(source, fps, allow_damage)
+        self._reopen = partial(VideoReader, source, fps=fps, allow_damage=allow_damage, threaded=threaded)
+        self._source = _open(source, fps, allow_damage, threaded)
         self._release = weakref.finalize(self, self._source.close)
         self.name = self._source.name
         self.is_given_frames = isinstance(source, np.ndarray | torch.Tensor | list | tuple)
@@ -160,12 +163,12 @@ class VideoReader:
 
 
 @contextmanager
-def opened(video: Video, fps: float | None = None) -> Iterator[VideoReader]:
+def opened(video: Video, fps: float | None = None, *, threaded: bool = True) -> Iterator[VideoReader]:
     """A reader that allows damage, and reports it at the end of the block. The caller's own reader stays as it is."""
     if isinstance(video, VideoReader):
         yield video
         return
-    with VideoReader(video, fps=DEFAULT_FPS if fps is None else fps, allow_damage=True) as reader:
+    with VideoReader(video, fps=DEFAULT_FPS if fps is None else fps, allow_damage=True, threaded=threaded) as reader:
         yield reader
     reader.report_damage()
 
@@ -187,7 +190,7 @@ def named_source(video: object) -> tuple[str, Any]:
     return without_secrets(name) if is_url(name) else name, source
 
 
-def _open(video: Video, fps: float, allows_damage: bool) -> FrameSource:
+def _open(video: Video, fps: float, allows_damage: bool, is_threaded: bool) -> FrameSource:
     name, source = named_source(video)
     try:
         if isinstance(source, np.ndarray | torch.Tensor) and source.ndim != 4:
@@ -196,6 +199,6 @@ def _open(video: Video, fps: float, allows_damage: bool) -> FrameSource:
             source = numbered_pictures(source)
         if isinstance(source, np.ndarray | torch.Tensor | list | tuple):
             return PictureFrames(source, name, fps, allows_damage)
-        return ContainerFrames(EncodedFile(source), name, fps, allows_damage)
+        return ContainerFrames(EncodedFile(source), name, fps, allows_damage, is_threaded)
     except (OSError, UnplayableError) as error:
         raise VideoError.of(name, getattr(error, "strerror", None) or error) from error

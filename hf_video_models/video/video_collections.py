@@ -8,6 +8,9 @@ from pathlib import Path
 from ..files.download import is_url
 from .picture_frames import is_picture
 
+# Files, URLs, or folders to search.
+Collected = str | os.PathLike | Iterable[str | os.PathLike]
+
 VIDEO_SUFFIXES = frozenset({
     ".264", ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264", ".h265",
     ".hevc", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf",
@@ -44,9 +47,14 @@ def videos_in(
         yield folder
 
 
-def find_videos(sources: Iterable[str], suffixes: Collection[str] = VIDEO_SUFFIXES) -> Iterator[str]:
+def listed_sources(videos: Collected) -> list[str]:
+    sources = [videos] if isinstance(videos, str | os.PathLike) else videos
+    return [os.path.expanduser(source) for source in sources]  # noqa: PTH111  # a Path would spoil a URL
+
+
+def find_videos(sources: Collected, suffixes: Collection[str] = VIDEO_SUFFIXES) -> Iterator[str]:
     """Folders are searched. Anything else is passed on, so that a missing file gets an error of its own."""
-    for source in sources:
+    for source in listed_sources(sources):
         found = () if is_url(source) or not os.path.isdir(source) else map(str, videos_in(Path(source), suffixes))  # noqa: PTH112
         is_empty = True
         for video in found:

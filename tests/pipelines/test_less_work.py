@@ -87,7 +87,7 @@ def test_the_batch_is_halved_when_memory_runs_out(tiny, video, batches, monkeypa
 def test_several_readers_keep_the_order(tiny, clips, monkeypatch):
     loaded = load_model(tiny("video_swin"))
     expected = list(classify_videos(*loaded, clips))
-    monkeypatch.setattr(video_scores, "spare_cores", lambda _: 5)
+    monkeypatch.setattr(video_scores, "reading_threads", lambda _: 5)
     assert list(classify_videos(*loaded, clips)) == expected
 
 

@@ -171,6 +171,15 @@ def test_calibrated_int8_reports_its_agreement_and_is_kept(clips, monkeypatch):
     assert "predictions" in hf_video("classify", videos, *words, "--runtime", "openvino", status=1).json()[-1]
 
 
+def test_the_kept_agreement_belongs_to_the_head(clips, monkeypatch):
+    model, processor = load_model(save_colour_judge("judge"), device="cpu")
+    calibrate_int8(model, processor, clips / "train")
+    monkeypatch.setattr("hf_video_models.runtimes.calibration._agreement", lambda *_: (0, 0.0, 0.0))
+    assert calibrate_int8(use_runtime(model, "torch"), processor, clips / "train")[0] == 16
+    model.classifier.weight.data.neg_()
+    assert calibrate_int8(use_runtime(model, "torch"), processor, clips / "train")[0] == 0
+
+
 @pytest.mark.parametrize(
     ("model_type", "settings", "message"),
     [

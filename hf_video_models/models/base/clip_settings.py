@@ -88,9 +88,10 @@ class ClipSettings:
         """A quarter of a clip at 30 frames a second: the default step of timelines and detectors."""
         return self.num_frames * self.frame_stride / 30 / 4
 
-    def windows_per_clip(self, default_step_seconds: float) -> int:
-        """How many sliding windows begin within a clip's length."""
-        return max(round(4 * self.fine_step_seconds / (self.step_seconds or default_step_seconds)), 1)
+    def windows_per_clip(self, default_step_seconds: float | None = None) -> int:
+        """How many sliding windows begin within a clip's length. Without any step, the clips tile the video."""
+        step = self.step_seconds or default_step_seconds
+        return max(round(4 * self.fine_step_seconds / step), 1) if step else 1
 
     @property
     def rules(self) -> Convention:

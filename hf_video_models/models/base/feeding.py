@@ -20,11 +20,21 @@ def clips_at_once(device: torch.device, pixels_per_clip: int) -> int:
     return max(budget // pixels_per_clip, 1)
 
 
-def spare_cores(has_accelerator: bool) -> int:
-    """For decoding video. The processes of a machine share its cores, and on a CPU the model needs most of them."""
+def _own_cores() -> int:
+    """The processes of a machine share its cores."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cores //= int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    return min(max(cores - 1, 0) if has_accelerator else cores // _CORES_PER_READER_ON_A_CPU, _MOST_READERS)
+    return max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), 1)
+
+
+def spare_cores(has_accelerator: bool) -> int:
+    """For a loader's workers. On a CPU the model needs most of the cores."""
+    cores = _own_cores()
+    return min(cores - 1 if has_accelerator else cores // _CORES_PER_READER_ON_A_CPU, _MOST_READERS)
+
+
+def reading_threads(device: torch.device) -> int:
+    """For videos that are each decoded on one thread. They wait whenever the model is the slower side."""
+    return min(_own_cores() if device.type == "cpu" else _own_cores() - 1, _MOST_READERS) or 1
 
 
 def ready_to_send(pixels: torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -58,9 +58,12 @@ def _detect(model: VideoPreTrainedModel, features: torch.Tensor) -> tuple[torch.
     return output.logits, output.pred_segments
 
 
+_detect_in_runtime = runtime_step(_detect)
+
+
 def _run(model: VideoPreTrainedModel, features: torch.Tensor, any_label: bool) -> tuple[torch.Tensor, torch.Tensor]:
     # Dense proposals take milliseconds, and a runtime would need a graph for each video's length.
-    detect = _detect if model.config.dense_proposals else runtime_step(_detect)
+    detect = _detect if model.config.dense_proposals else _detect_in_runtime
     logits, segments = detect(model, features.to(model.device))
     scores = logits.float().sigmoid()
     return scores.amax(-1, keepdim=True) if any_label else scores, segments
