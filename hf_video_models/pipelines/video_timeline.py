@@ -1,6 +1,7 @@
 """`pipeline("video-timeline")`"""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -92,10 +93,12 @@ class VideoTimelinePipeline(VideoPipeline):
 
 
 def _coarse_first(head: Head, settings: ClipSettings, threshold: float | None) -> CoarseFirst:
-    def agree(features: torch.Tensor, others: torch.Tensor) -> bool:
-        return _chosen(head, head(features), threshold) == _chosen(head, head(others), threshold)
+    @lru_cache(maxsize=16)  # a tensor's hash is its identity
+    def answer(features: torch.Tensor) -> list[int]:
+        return _chosen(head, head(features), threshold)
 
-    return CoarseFirst(settings.windows_per_clip(settings.fine_step_seconds), agree)
+    spacing = settings.windows_per_clip(settings.fine_step_seconds)
+    return CoarseFirst(spacing, lambda features, others: answer(features) == answer(others))
 
 
 def _chosen(head: Head, scores: torch.Tensor, threshold: float | None) -> list[int]:

@@ -43,6 +43,18 @@ def test_a_merged_timeline_looks_closely_only_at_changes(lengths, batch_size, ba
     assert coarse_calls <= dense_calls / 4 + 2 * len(lengths)
 
 
+@pytest.mark.parametrize("length", [5, 6, 8])
+def test_a_merged_timeline_finds_a_brief_event_wherever_it_falls(length):
+    timeline, found = pipeline("video-timeline", model=save_colour_judge("judge")), 0
+    for before in range(40, 49):
+        parts = ("red", before), ("blue", length), ("red", 40)
+        frames = np.concatenate([coloured_frames(label, 0, count) for label, count in parts])
+        dense, coarse = ([one["label"] for one in timeline(frames, merge=True, coarse=flag)] for flag in (False, True))
+        assert coarse == dense
+        found += "blue" in dense
+    assert found
+
+
 def test_unchanged_pictures_are_not_run_again(tiny, batches):
     still = coloured_frames("red", 0, 1).repeat(80, axis=0)
     frames = np.concatenate([still, coloured_frames("blue", 1, 8), still])

@@ -1,5 +1,6 @@
 """Running a clip encoder over sliding windows, and leaving out those that would say nothing new."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -26,6 +27,10 @@ class CoarseFirst(NamedTuple):
     spacing: int
     agree: Callable[[torch.Tensor, torch.Tensor], bool]
 
+    def could_hide_an_event(self, earlier: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> bool:
+        """A brief event where two clips meet moves each a little. The window between them would get both moves."""
+        return self.agree(earlier, left) and not self.agree(left, left + right - earlier)
+
 
 def encode_windows(
     encoder: ClipEncoder, windows: Iterator[Window], batch_size: int | None = None, coarse: CoarseFirst | None = None
@@ -37,7 +42,7 @@ def encode_windows(
     if batch_size is not None:
         encoder.batch_size = batch_size * encoder.settings.crops_per_clip
     spacing = min(coarse.spacing, _WIDEST_SPACING) if coarse else 1
-    encode, last = _ChangeEncoder(encoder, _is_alike if spacing > 1 else torch.equal), None
+    encode = _ChangeEncoder(encoder, _is_alike if spacing > 1 else torch.equal)
 
     def batches() -> Iterator[list[Window]]:
         for first in windows:
@@ -45,18 +50,37 @@ def encode_windows(
             batch = [first, *islice(windows, count - 1)]
             yield [replace(window, pixels=ready_to_send(window.pixels, encoder.device)) for window in batch]
 
+    tiles: deque[torch.Tensor] = deque(maxlen=2)  # the latest of the windows that are always encoded
     for batch in prefetched(batches()):
-        known: dict[int, torch.Tensor] = {} if last is None else {-1: last}
+        known: dict[int, torch.Tensor] = {-1: tiles[-1]} if tiles else {}
         wanted = sorted({*range(spacing - 1, len(batch), spacing), len(batch) - 1, *([] if known else [0])})
-        while wanted:
+        known |= zip(wanted, encode([batch[index].pixels for index in wanted]), strict=True)
+        doubtful = set()
+        for index in wanted:
+            if (
+                coarse
+                and spacing > 1
+                and len(tiles) == 2
+                and coarse.could_hide_an_event(tiles[0], tiles[1], known[index])
+            ):
+                doubtful.add(index)
+            tiles.append(known[index])
+        while coarse and (wanted := _middles(known, coarse, doubtful)):
             known |= zip(wanted, encode([batch[index].pixels for index in wanted]), strict=True)
-            gaps = [(left, right) for left, right in pairwise(sorted(known)) if right - left > 1]
-            wanted = [(a + b) // 2 for a, b in gaps if coarse and not coarse.agree(known[a], known[b])]
-        for left, right in gaps:
+            doubtful = set()
+        for left, right in pairwise(sorted(known)):
             for index in range(left + 1, right):
                 known[index] = known[left].lerp(known[right], (index - left) / (right - left))
         yield from ((window, known[index]) for index, window in enumerate(batch))
-        last = known[len(batch) - 1]
+
+
+def _middles(known: dict[int, torch.Tensor], coarse: CoarseFirst, doubtful: set[int]) -> list[int]:
+    """Of the gaps whose ends disagree, and of those that end at a `doubtful` window."""
+    return [
+        (left + right) // 2
+        for left, right in pairwise(sorted(known))
+        if right - left > 1 and (right in doubtful or not coarse.agree(known[left], known[right]))
+    ]
 
 
 class _ChangeEncoder:
