@@ -85,6 +85,9 @@ class ClassificationTask(Task[ClassifierRecipe]):
             return super().choose_recipe(model, dataset, name, given)
         return suited_recipe(cast(VideoClassifier, model), None if dataset is None else size_of(dataset), given)
 
+    def is_quick(self, model: VideoPreTrainedModel, recipe: ClassifierRecipe) -> bool:
+        return recipe.freeze_backbone
+
     def fit(
         self,
         model: VideoPreTrainedModel,

@@ -104,6 +104,10 @@ class Task(Generic[TaskRecipe]):
         """
         return recipe_named(self.recipes, name), ""
 
+    def is_quick(self, model: VideoPreTrainedModel, recipe: TaskRecipe) -> bool:
+        """Whether a second run costs little, because the first one leaves its features in the cache."""
+        return False
+
     def fit(
         self,
         model: VideoPreTrainedModel,

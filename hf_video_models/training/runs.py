@@ -40,8 +40,6 @@ from .run_fingerprints import RunFingerprint
 from .trainer import FEATURES_FOLDER, VideoTrainer
 
 _REFIT_FOLDER = "_all-videos"
-# With more rows than this, the held-out ones add too little for a second run.
-_MOST_ROWS_TO_REFIT = 1000
 
 
 class _TrainingData(NamedTuple):
@@ -123,8 +121,8 @@ def train_model(
             and the papers', such as `"video-swin-tiny"`.
         overwrite: replace a model, or the checkpoints of another run, in `output_dir`.
         skip_unreadable: train without the videos that cannot be read.
-        refit: after validating, train again with the held-out videos too. By default a small data set with a test
-            split is refitted, unless the run's length is given.
+        refit: after validating, train again with the held-out videos too. By default this is done for a head or a
+            detector on cached features, if the data has a test split and the run's length is not given.
         settings: those of `TrainingArguments`, the recipe, the config, the processor and `load_video_dataset`.
 
     Example:
@@ -160,7 +158,11 @@ def train_model(
             plan = plan if "max_steps" in plan.arguments else plan.updated(max_steps=_steps_for_stream(train, plan))
         run = _Run(plan, output, hub_id(data), stream, resume, overwrite)
         trainer, curves = run.fit(network, processor, train, validation, output)
-        if whole is not None and (_is_worth_refitting(splits, whole, given) if refit is None else refit):
+        if refit is None:
+            # Without a test split, the held-out videos are all that `evaluate` can score.
+            has_own_length = not given.keys().isdisjoint({"max_steps", "num_train_epochs"})
+            refit = "test" in splits and not has_own_length and task_named(network.task).is_quick(network, plan)
+        if refit and whole is not None:
             logger.warning("Training again, with the validation videos too. --set refit=false leaves this out.")
             scores, processor = trainer.validation_scores(), trainer.processing_class
             del trainer, network  # with their optimiser
@@ -172,12 +174,6 @@ def train_model(
         save_curves(curves, output)
     found = [{"video": video, "times": damage_record(spans)["damaged"]} for video, spans in damaged.items()]
     return {"model": str(output), **trainer.validation_scores()} | ({"damaged": found} if found else {})
-
-
-def _is_worth_refitting(splits: Splits, whole: Dataset, given: Settings) -> bool:
-    """Without a test split, the held-out videos are all that `evaluate` can score."""
-    has_own_length = not given.keys().isdisjoint({"max_steps", "num_train_epochs"})
-    return "test" in splits and len(whole) <= _MOST_ROWS_TO_REFIT and not has_own_length
 
 
 def _planned(

@@ -31,8 +31,8 @@ def test_a_refitted_model_is_the_one_that_all_videos_give(data, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(VideoTrainer, "training_step", stopping)
-        hf_video("train", start, data, "model", status=130)
-    result = train_model(start, data, "model")
+        hf_video("train", start, data, "model", status=130, refit=True)
+    result = train_model(start, data, "model", refit=True)
     assert result["refitted"] and result["videos"] > 0
     train_model(start, data, "whole", validation_fraction=0)
     assert same_weights("model", "whole")
@@ -45,9 +45,11 @@ def test_a_refitted_model_is_the_one_that_all_videos_give(data, monkeypatch):
 @pytest.mark.parametrize(
     ("source", "settings", "is_refitted"),
     [
-        ("data/train", {}, False),
-        ("data", {"refit": False}, False),
-        ("data", {"max_steps": 1}, False),
+        ("data", {"recipe": "head"}, True),
+        ("data/train", {"recipe": "head"}, False),
+        ("data", {"recipe": "head", "refit": False}, False),
+        ("data", {"recipe": "head", "max_steps": 1}, False),
+        ("data", {}, False),
         ("data/train", {"max_steps": 1, "refit": True}, True),
     ],
 )
