@@ -1,120 +1,130 @@
-"""Generated tracking sequences: cut-outs of pictures that move, turn and deform over another picture."""
+"""Generated tracking sequences: figures that move over a photograph, among others."""
 
 import math
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter
+from PIL import Image, ImageFilter
+
+from examples.sprites import Sprite, paste, random_patch
 
 _SAMPLE_PICTURES = ("astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "gravel", "ihc", "rocket")
-_SCENE = 160
-_SPRITE = 64
+_SCENE = 176
+_ABSENT = [0.0] * 4
 
 
-def sample_pictures() -> list[Path]:
-    """The photographs that ship with scikit-image and scikit-learn."""
-    import skimage.data
-    import sklearn.datasets
+def sample_pictures(folder: Path | None = None) -> list[Image.Image]:
+    """A folder's JPEG files, or else the photographs that ship with scikit-image and scikit-learn."""
+    if folder is None:
+        import skimage.data
+        import sklearn.datasets
 
-    found = [
-        path for path in Path(skimage.data.data_dir).iterdir() if path.stem in (*_SAMPLE_PICTURES, "motorcycle_left")
-    ]
-    return sorted([*found, *Path(sklearn.datasets.__file__).with_name("images").glob("*.jpg")])
+        names = (*_SAMPLE_PICTURES, "motorcycle_left")
+        paths = [path for path in Path(skimage.data.data_dir).iterdir() if path.stem in names]
+        paths += Path(sklearn.datasets.__file__).with_name("images").glob("*.jpg")
+    else:
+        paths = list(folder.glob("*.jpg"))
+    return [Image.open(path).convert("RGB") for path in sorted(paths, key=lambda path: path.name)]
 
 
-class SpriteScenes(torch.utils.data.Dataset):
-    """Rows as `load_video_dataset` gives them for tracking. Each is a new scene of two frames with distractors."""
+class SpriteScenes(torch.utils.data.IterableDataset):
+    """Endless rows as `load_video_dataset` gives them for tracking.
 
-    def __init__(self, pictures: list[Path], size: int, seed: int = 0) -> None:
-        self._pictures = [Image.open(path).convert("RGB") for path in pictures]
-        self._size, self._seed = size, seed
+    A row's frames show the target long ago, a moment ago and now, and then the same place without it.
+    """
 
-    def __len__(self) -> int:
-        return self._size
+    def __init__(self, pictures: list[Image.Image], seed: int = 0) -> None:
+        self._pictures, self._seed = pictures, seed
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        random = np.random.default_rng([self._seed, index])
-        background = self._patch(random, 2 * _SCENE, (0.3, 1.0))
-        # Some targets are simply a part of the background, so that a pasted edge is not what gives them away.
-        is_pasted = random.random() < 0.8
-        sprites = [self._sprite(random) for _ in range(random.integers(3, 8))]
-        side, aspect = random.uniform(18, 36), math.exp(random.uniform(-0.55, 0.4))
-        frames, boxes = [], []
-        for _ in range(2):
-            zoom, shift = math.exp(random.normal(0, 0.08)), random.normal(0, 20 if is_pasted else 4, 2).clip(-45, 45)
-            corner = _SCENE - _SCENE / 2 / zoom + shift
-            scene = background.transform(
-                (_SCENE, _SCENE),
-                Image.Transform.EXTENT,
-                (*corner, *(corner + _SCENE / zoom)),
-                Image.Resampling.BILINEAR,
+    def __iter__(self) -> Iterator[dict[str, object]]:
+        worker = torch.utils.data.get_worker_info()
+        for number in count(worker.id, worker.num_workers) if worker else count():
+            random = np.random.default_rng([self._seed, number])
+            # Some targets are simply a part of the background, so that a pasted edge is not what gives them away.
+            frames, boxes = (self._with_a_figure if random.random() < 0.8 else self._with_a_region)(random)
+            frames = [_filmed(frame, random) for frame in frames]
+            yield {"name": f"scene {number}", "video": frames, "boxes": [*boxes, _ABSENT], "triplet": (0, 1, 2)}
+
+    def _background(self, random: np.random.Generator) -> Image.Image:
+        return random_patch(self._pictures, 288, (0.15, 1.0), random)
+
+    def _with_a_figure(self, random: np.random.Generator) -> tuple[list[Image.Image], list[list[float]]]:
+        target, side, centre = Sprite(self._pictures, random), random.uniform(16, 38), np.full(2, _SCENE / 2)
+        others = [Sprite(self._pictures, random) for _ in range(random.integers(1, 5))]
+        others += [target.look_alike() for _ in range(random.integers(3))]
+        figures = [other.picture(side * math.exp(random.normal(0, 0.25))) for other in others]
+        background, frames, boxes = self._background(random), [], []
+        for number, amount in enumerate(_changes(random)):
+            if number == 1 and random.random() < 0.5:
+                background = self._background(random)
+            target, (left, top) = target.changed(amount), random.integers(288 - _SCENE, size=2).tolist()
+            empty = background.crop((left, top, left + _SCENE, top + _SCENE))
+            for figure in figures:
+                paste(empty, figure, centre + side * random.uniform(0.6, 2.4) * _direction(random))
+            frames.append(empty.copy())
+            boxes.append(paste(frames[-1], target.picture(side), centre))
+            if amount and random.random() < 0.2:  # partly hidden
+                place = centre + side * random.uniform(0.5, 1.0) * _direction(random)
+                for scene in (frames[-1], empty):
+                    paste(scene, figures[0], place)
+        return [*frames, empty], boxes
+
+    def _with_a_region(self, random: np.random.Generator) -> tuple[list[Image.Image], list[list[float]]]:
+        # A flat region could be anywhere.
+        background, frames, boxes = max((self._background(random) for _ in range(3)), key=_central_contrast), [], []
+        size, warp = random.uniform(18, 38) * np.exp(np.array([1, -1]) * random.uniform(-0.5, 0.4)), np.eye(2)
+        for amount in _changes(random):
+            warp = warp + random.normal(0, 0.09 * amount, (2, 2))
+            matrix = np.column_stack([warp, 144 - warp.sum(1) * _SCENE / 2]).ravel().tolist()
+            frames.append(
+                background.transform((_SCENE, _SCENE), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
             )
-            size = np.array([side * aspect, side / aspect]) * zoom
-            for sprite in sprites[1:]:
-                angle, distance = random.uniform(0, 2 * math.pi), side * random.uniform(0.6 if is_pasted else 1.4, 2.4)
-                position = _SCENE / 2 + distance * np.array([math.cos(angle), math.sin(angle)])
-                _paste(scene, sprite, position, size * np.exp(random.normal(0, 0.3, 2)), random)
-            box = [*(_SCENE / 2 - shift * zoom - size / 2), *size]
-            if is_pasted:
-                box = _paste(scene, sprites[0], np.full(2, _SCENE / 2), size, random)
-                if random.random() < 0.3:  # partly hidden
-                    _paste(
-                        scene,
-                        sprites[-1],
-                        _SCENE / 2 + size * random.uniform(0.3, 0.9, 2) * random.choice([-1, 1], 2),
-                        size * 0.8,
-                        random,
-                    )
-            scene = ImageEnhance.Contrast(scene).enhance(random.uniform(0.7, 1.2))
-            frames.append(scene.filter(ImageFilter.BoxBlur(random.uniform(0, 1.2))) if random.random() < 0.5 else scene)
-            boxes.append(box)
-        return {"name": f"scene {index}", "video": frames, "boxes": boxes}
-
-    def _patch(self, random: np.random.Generator, size: int, shares: tuple[float, float]) -> Image.Image:
-        """A random square of a random picture, turned and recoloured."""
-        picture = self._pictures[random.integers(len(self._pictures))]
-        side = min(picture.size) * random.uniform(*shares)
-        left, top = random.random(2) * (np.array(picture.size) - side)
-        patch = picture.resize((size, size), Image.Resampling.BILINEAR, (left, top, left + side, top + side))
-        mixing = np.eye(3)[random.permutation(3) if random.random() < 0.5 else slice(None)] * random.uniform(0.4, 1.2)
-        colours = np.hstack([mixing + random.normal(0, 0.08, (3, 3)), random.normal(15, 20, (3, 1))])
-        return patch.convert("RGB", tuple(colours.ravel())).transpose(Image.Transpose(int(random.integers(7))))
-
-    def _sprite(self, random: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
-        """A texture in two parts, and its outline as radii around the centre."""
-        texture = self._patch(random, _SPRITE, (0.05, 0.5))
-        if random.random() < 0.5:
-            texture.paste(self._patch(random, _SPRITE, (0.05, 0.3)), (0, int(random.integers(16, 48))))
-        return texture, random.uniform(1 - random.uniform(0.05, 0.7), 1, 12)
+            sides = np.linalg.norm(np.linalg.inv(warp) * size, axis=1)
+            boxes.append([*(_SCENE / 2 - sides / 2), *sides])
+        return [*frames, self._background(random).crop((0, 0, _SCENE, _SCENE))], boxes
 
 
-def _paste(
-    scene: Image.Image,
-    sprite: tuple[Image.Image, np.ndarray],
-    centre: np.ndarray,
-    size: np.ndarray,
-    random: np.random.Generator,
-) -> list[float]:
-    """Draws the sprite, a little deformed, and returns its box."""
-    texture, radii = sprite
-    turn = random.normal(0, 0.15) if random.random() < 0.85 else random.uniform(-1.5, 1.5)
-    angles = np.linspace(0, 2 * math.pi, len(radii), endpoint=False) + turn
-    lengths = (radii + random.normal(0, 0.07, len(radii))).clip(0.2, 1) * _SPRITE / 2
-    outline = Image.new("L", texture.size)
-    ImageDraw.Draw(outline).polygon(
-        [(_SPRITE / 2 + r * math.cos(a), _SPRITE / 2 + r * math.sin(a)) for r, a in zip(lengths, angles, strict=True)],
-        255,
-    )
-    turned = ImageChops.offset(texture, *random.integers(-4, 5, 2).tolist()).rotate(
-        -math.degrees(turn), Image.Resampling.BILINEAR
-    )
-    turned = ImageEnhance.Brightness(turned).enhance(random.uniform(0.8, 1.2))
-    width, height = (size * np.exp(random.normal(0, 0.1, 2))).round().clip(4).astype(int).tolist()
-    left, top = (centre - (width / 2, height / 2)).round().astype(int).tolist()
-    texture, outline = (
-        part.resize((width, height), Image.Resampling.BILINEAR, outline.getbbox()) for part in (turned, outline)
-    )
-    scene.paste(texture, (left, top), outline)
-    return [left, top, width, height]
+def _changes(random: np.random.Generator) -> tuple[float, float, float]:
+    """How much the target changes before each of its three frames."""
+    return 0, random.uniform(0, 1.3), random.uniform(0.1, 0.8)
+
+
+def _central_contrast(background: Image.Image) -> float:
+    return float(np.std(np.asarray(background.crop((130, 130, 158, 158)).convert("L"))))
+
+
+def _direction(random: np.random.Generator) -> np.ndarray:
+    angle = random.uniform(0, 2 * math.pi)
+    return np.array([math.cos(angle), math.sin(angle)])
+
+
+def _filmed(scene: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Sometimes out of focus, or smeared by motion."""
+    if random.random() < 0.4:
+        return scene.filter(ImageFilter.BoxBlur(tuple(random.exponential(0.7, 2).clip(max=3))))
+    return scene
+
+
+def leaving_scene(pictures: list[Image.Image], seed: int) -> tuple[list[Image.Image], np.ndarray]:
+    """90 frames in which the target walks out at one side, and comes back at the other.
+
+    Returns them with its boxes, which are NaN while its centre is outside the picture.
+    """
+    random, size = np.random.default_rng(seed), np.array([320, 240])
+    background = random_patch(pictures, 320, (0.4, 1.0), random).crop((0, 0, 320, 240))
+    target, side = Sprite(pictures, random), random.uniform(28, 44)
+    others = [(Sprite(pictures, random).picture(side), size * random.random(2), _direction(random)) for _ in range(3)]
+    stops = {0: (0.5, 0.5), 30: (1.2, random.uniform(0.2, 0.8)), 44: (1.2, 0.5)}
+    stops |= {45: (-0.2, random.uniform(0.2, 0.8)), 89: (0.7, random.uniform(0.2, 0.8))}
+    path = np.column_stack([np.interp(range(90), list(stops), axis) for axis in zip(*stops.values(), strict=True)])
+    frames, boxes = [], []
+    for number, centre in enumerate(size * (path if seed % 2 else 1 - path)):
+        frames.append(background.copy())
+        for figure, start, heading in others:
+            paste(frames[-1], figure, start + number * heading)
+        box = paste(frames[-1], target.changed(0.2).picture(side), centre)
+        boxes.append(box if 0 <= centre[0] < size[0] else [np.nan] * 4)
+    return frames, np.array(boxes)

@@ -19,19 +19,23 @@ BATCH_SIZE = 16
 SMALL: dict[str, Any] = {
     "backbone_stages": 2,
     "template_size": 48,
-    "search_size": 96,
+    "search_size": 128,
+    "template_factor": 1.5,
     "search_factor": 4.0,
     "hidden_size": 96,
     "intermediate_size": 192,
     "encoder_layers": 3,
     "decoder_layers": 1,
     "decoder_attention_heads": 4,
-    "window_sizes": [1, 1, 2, 3],
-    "search_translations": [0, 0, 1, 0],
+    "biased_window_sizes": [],
+    "window_sizes": [1, 1, 2, 2],
+    "search_translations": [0, 0, 0, 1],
     "corner_head_sizes": [48, 32, 32],
     "position_embeddings": True,
     "corner_loss_weight": 1.0,
+    "confidence_loss_weight": 2.0,
     "dropout": 0.0,
+    "motion_spread": 0.25,
     "update_interval": 10,
     "size_inertia": 0.7,
 }
@@ -42,7 +46,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--backbone", default="timm/resnet18.a1_in1k")
     parser.add_argument("--pictures", type=Path, help="a folder of JPEG photographs to cut scenes from")
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=3600)
     options = parser.parse_args(arguments)
 
     set_seed(0)
@@ -55,34 +59,32 @@ def main(arguments: list[str] | None = None) -> None:
         model.base_model.positions.weight.normal_(std=0.2)
         model.base_model.decoder_norm.weight.fill_(0.1)
 
-    pictures = sorted(options.pictures.glob("*.jpg")) if options.pictures else sample_pictures()
-    for seed, (stage, steps) in enumerate((("boxes", options.steps), ("confidence", options.steps // 20 + 1))):
-        recipe = recipe_for(
-            "object-tracking",
-            stage=stage,
-            samples_per_epoch=steps * BATCH_SIZE,
-            num_train_epochs=1,
-            per_device_train_batch_size=BATCH_SIZE,
-            learning_rate=1.5e-3,
-            weight_decay=0.02,
-            max_grad_norm=1.0,
-            freeze_backbone=True,
-            centre_jitter=1.8,
-            scale_jitter=0.18,
-            save_strategy="no",
-            logging_steps=100,
-        )
-        scenes = SpriteScenes(pictures, steps * BATCH_SIZE, seed)
-        args = recipe.training_arguments(options.output, has_validation=False)
-        trainer = VideoTrainer(
-            model,
-            args,
-            train_dataset=scenes,
-            processing_class=processor,
-            recipe=recipe,
-            dataset_name="generated scenes",
-        )
-        trainer.train()
+    recipe = recipe_for(
+        "object-tracking",
+        stage="joint",
+        max_steps=options.steps,
+        per_device_train_batch_size=BATCH_SIZE,
+        learning_rate=1.5e-3,
+        weight_decay=0.02,
+        max_grad_norm=1.0,
+        freeze_backbone=True,
+        centre_jitter=2.2,
+        scale_jitter=0.18,
+        online_jitter=0.06,
+        greyscale=0.1,
+        crop_mirror=0.05,
+        save_strategy="no",
+        logging_steps=100,
+    )
+    trainer = VideoTrainer(
+        model,
+        recipe.training_arguments(options.output, has_validation=False, is_stream=True),
+        train_dataset=SpriteScenes(sample_pictures(options.pictures)),
+        processing_class=processor,
+        recipe=recipe,
+        dataset_name="generated scenes",
+    )
+    trainer.train()
     trainer.save_model()
 
 

@@ -50,6 +50,12 @@ OwnLabels = Annotated[
     typer.Option("--labels", help='For a video-text model: "a,b,c", a file with one on each line, or kinetics-400.'),
 ]
 Video = Annotated[str, typer.Argument(metavar="VIDEO", help="A file, a URL or a folder of numbered frames.")]
+VideoOrLive = Annotated[
+    str,
+    typer.Argument(
+        metavar="VIDEO", help="A file, a URL, a folder of frames, camera, camera:1, an RTSP address, or - for a pipe."
+    ),
+]
 Videos = Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Files, URLs, or folders to search.")]
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A folder, an annotation file, shards or a Hub data set.")]
 VideoFolder = Annotated[

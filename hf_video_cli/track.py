@@ -1,23 +1,29 @@
 """`hf-video track`"""
 
+import json
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from . import options
-from .printing import Report, say
+from .live import followed, refuse_for_live
+from .printing import Report, say, warn
 
-_ROW = "{:>6} {:>9} {:>6} {:>8} {:>8} {:>8} {:>8} {:>6}"
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_ROW = "{:>6} {:>9} {:>6} {:>8} {:>8} {:>8} {:>8} {:>6} {:>7}"
 
 
 class TextFormat(StrEnum):
     otb = "otb"
     got10k = "got10k"
+    mot = "mot"
 
 
 def _parse_box(text: str) -> list[float]:
@@ -28,25 +34,51 @@ def _parse_box(text: str) -> list[float]:
     return [x, y, w, h]
 
 
-def _printed(steps: Iterable[tuple], as_json: bool) -> Iterator[tuple]:
-    """The same steps, with their results printed on the way."""
-    with Report(as_json) as report:
+def _printed(steps: Iterable[tuple], style: str) -> Iterator[tuple]:
+    """The same steps, with their results printed on the way as a `table`, a JSON `array` or JSON `lines`."""
+    with Report(style == "array") as report:
         for number, (frame, results) in enumerate(steps):
-            if not (number or as_json):
-                say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score"))
+            if style == "table" and not number:
+                say(_ROW.format("frame", "time", "object", "x", "y", "w", "h", "score", "visible"))
             for one in results:
                 report.add(one)
-                if not as_json:
-                    box = (f"{value:.1f}" for value in one["box"])
-                    say(_ROW.format(one["frame"], f"{one['time']:.3f}", one["object_id"], *box, f"{one['score']:.3f}"))
+                if style != "array":
+                    say(json.dumps(one) if style == "lines" else _row(one))
             yield frame, results
 
 
+def _row(result: Mapping) -> str:
+    box, visible = (f"{value:.1f}" for value in result["box"]), "yes" if result["visible"] else "no"
+    time, score = f"{result['time']:.3f}", f"{result['score']:.3f}"
+    return _ROW.format(result["frame"], time, result["object_id"], *box, score, visible)
+
+
+def _with_named(
+    boxes: list, frame: "Tensor", names: list[str] | None, detector: str | None, device: str | None
+) -> list:
+    from hf_video_models import find_objects
+
+    found = find_objects(frame, names, **options.given(detector=detector, device=device)) if names else []
+    for number, one in enumerate(found, len(boxes)):
+        box = ",".join(f"{value:.0f}" for value in one["box"])
+        warn(f"Object {number}: {one['label']} ({one['score']:.2f}) at --box {box}")
+    return [*boxes, *found]
+
+
 def run(
-    video: options.Video,
+    video: options.VideoOrLive,
     box: Annotated[
-        list[str], typer.Option(metavar="X,Y,W,H", help="The object in the first frame, in pixels; repeat for more.")
-    ],
+        list[str] | None,
+        typer.Option(metavar="X,Y,W,H", help="The object in the first frame, in pixels; repeat for more."),
+    ] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--object", metavar="NAME", help="Every object of this kind in the first frame, such as person."),
+    ] = None,
+    detector: Annotated[str | None, typer.Option(help="For --object; by default facebook/detr-resnet-50.")] = None,
+    preview: Annotated[
+        Path | None, typer.Option(help="A picture of the first boxes. Without --output or --json, nothing is tracked.")
+    ] = None,
     model: options.Model = options.DEFAULT_TRACKER,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="An annotated video (.mp4), .json or .txt.")
@@ -62,26 +94,55 @@ def run(
     runtime: options.Runtime = options.RuntimeName.auto,
     as_json: options.Json = False,
 ) -> None:
-    """Follow objects through a video."""
-    boxes, changes = [_parse_box(text) for text in box], options.parse_settings(settings)
+    """Follow objects through a video. A live source gets JSON lines while it runs."""
+    if not (box or names):
+        raise typer.BadParameter("say what to track", param_hint="--box or --object")
+    boxes, changes = [_parse_box(text) for text in box or ()], options.parse_settings(settings)
 
     from tqdm import tqdm
 
-    from hf_video_models import VideoReader, check_report_file, load_model, write_tracks
+    from hf_video_models import VideoReader, check_report_file, is_live, load_model, write_preview, write_tracks
 
-    if output:
-        check_report_file(output, "tracks", [video], num_objects=len(boxes), text_format=text_format)
-    with VideoReader(video, allow_damage=True, **options.given(fps=fps or changes.get("source_fps"))) as reader:
-        total = len(reader.frames_between(start, end, start_frame))
+    def check_outputs() -> None:
+        if output:
+            check_report_file(output, "tracks", [video], num_objects=len(boxes), text_format=text_format)
+        if preview:
+            check_report_file(preview, "preview", [video])
+
+    def pick(frame: "Tensor") -> None:
+        boxes[:] = _with_named(boxes, frame, names, detector, device)
+        check_outputs()  # text has a file for each object
+        if preview:
+            write_preview(frame, boxes, preview)
+            warn(f"The first boxes are drawn in {preview}")
+
+    def tracker() -> tuple:
         network, processor = load_model(model, task="object-tracking", **options.execution(device, precision, runtime))
-        steps = processor.replace(**changes).iterate(
-            network, reader, boxes, start_frame=start_frame, start_seconds=start, end_seconds=end
-        )
-        steps = tqdm(
-            steps, "Tracking", total, leave=False, unit="frame", delay=0.5, disable=not output and sys.stdout.isatty()
-        )
-        steps = _printed(steps, as_json) if as_json or not output else steps
-        write_tracks(steps, output, reader.fps, text_format) if output else deque(steps, maxlen=0)
+        return network, processor.replace(**changes)
+
+    def finish(steps: Iterable[tuple], rate: float, sound_from: VideoReader | None) -> None:
+        write_tracks(steps, output, rate, text_format, sound_from=sound_from) if output else deque(steps, maxlen=0)
+
+    check_outputs()
+    only_previews = bool(preview) and not (output or as_json)
+    if is_live(video):
+        refuse_for_live(start_frame=start_frame, fps=fps)
+        loaded = None if only_previews else tracker()  # first, so that the objects have not moved on meanwhile
+        with followed(video, start, end) as live:
+            pick(live.first_frame)
+            if loaded:
+                finish(_printed(loaded[1].follow(loaded[0], live, boxes), "lines"), live.fps, None)
+        return
+    with VideoReader(video, allow_damage=True, **options.given(fps=fps or changes.get("source_fps"))) as reader:
+        part = reader.frames_between(start, end, start_frame)
+        pick(reader.frames_at(part[:1])[0])
+        if only_previews:
+            return
+        network, processor = tracker()
+        steps = processor.iterate(network, reader, boxes, start_frame=start_frame, start_seconds=start, end_seconds=end)
+        is_quiet = not output and sys.stdout.isatty()
+        steps = tqdm(steps, "Tracking", len(part), leave=False, unit="frame", delay=0.5, disable=is_quiet)
+        finish(_printed(steps, "array" if as_json else "table") if as_json or not output else steps, reader.fps, reader)
     reader.report_damage()
     if output and not as_json:
-        say(f"Tracked {total} frames into {output}")
+        say(f"Tracked {len(part)} frames into {output}")

@@ -11,6 +11,7 @@ from .checkpoints.initialisation import from_image_model, init_model
 from .checkpoints.loading import load_model
 from .extras import turn_telemetry_off
 from .jobs.collections import classify_videos, detect_actions, embed_videos
+from .jobs.named_objects import find_objects
 from .jobs.search import search_videos
 from .models.auto import AutoModelForObjectTracking, AutoModelForTemporalActionDetection, register_models
 from .models.base.precision import use_fast_mode
@@ -36,6 +37,8 @@ from .models.video_swin.video_processing_video_swin import VideoSwinVideoProcess
 from .pipelines.registry import register_pipelines
 from .runtimes.calibration import calibrate_int8
 from .runtimes.choice import use_runtime
+from .video.live import LiveVideo
+from .video.live_sources import is_live
 from .video.reader import VideoReader
 from .video.video_error import VideoError
 
@@ -54,7 +57,7 @@ if TYPE_CHECKING:
     from .reports.prediction_files import write_predictions
     from .reports.report_files import check_report_file
     from .reports.segment_files import write_segments
-    from .reports.track_files import write_tracks
+    from .reports.track_files import read_tracks, write_preview, write_tracks
     from .tasks.dataset_loading import load_video_dataset
     from .tasks.known_tasks import recipe_for
     from .training.collator import VideoCollator
@@ -86,6 +89,8 @@ _DEFERRED = {
     "train_model": "training.runs",
     "write_evaluation": "reports.evaluation_page",
     "write_predictions": "reports.prediction_files",
+    "read_tracks": "reports.track_files",
+    "write_preview": "reports.track_files",
     "write_segments": "reports.segment_files",
     "write_tracks": "reports.track_files",
 }
@@ -102,6 +107,7 @@ __all__ = [
     "HubEncoderConfig",
     "HubEncoderForVideoClassification",
     "HubEncoderVideoProcessor",
+    "LiveVideo",
     "MTVConfig",
     "MTVForVideoClassification",
     "MTVModel",
@@ -138,8 +144,10 @@ __all__ = [
     "evaluate_model",
     "explain",
     "export_onnx",
+    "find_objects",
     "from_image_model",
     "init_model",
+    "is_live",
     "launch_app",
     "list_models",
     "load_model",
@@ -148,6 +156,7 @@ __all__ = [
     "plot_scores",
     "pretrained",
     "publish",
+    "read_tracks",
     "recipe_for",
     "score_model",
     "search_videos",
@@ -156,6 +165,7 @@ __all__ = [
     "use_runtime",
     "write_evaluation",
     "write_predictions",
+    "write_preview",
     "write_segments",
     "write_tracks",
 ]

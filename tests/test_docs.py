@@ -19,6 +19,7 @@ from hf_video_models.checkpoints.catalogue import CATALOGUE, DEFAULT_CLASSIFIER
 from tests.support.checkpoints import file_bytes, official_swin
 from tests.support.image_models import save_image_model
 from tests.support.shared import ROOT
+from tests.support.stock_models import save_object_detector
 from tests.support.videos import write_untrimmed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -46,6 +47,7 @@ def users_files(server, video, clips, tiny, stock, monkeypatch):
     monkeypatch.setenv("HF_VIDEO_MIRROR", server.url)
     server.files[CATALOGUE[DEFAULT_CLASSIFIER].file_name] = file_bytes(official_swin())
     save_image_model("swin", "microsoft/swin-tiny-patch4-window7-224")
+    save_object_detector("facebook/detr-resnet-50")
     shutil.copy(video, "clip.mp4")
     for name, source in {
         "my_videos": clips / "train",

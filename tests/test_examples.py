@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -52,11 +53,11 @@ def test_attention_ablation(capsys):
 
 def test_small_tracker():
     save_image_model("resnet", "image")
-    scenes, misses = SpriteScenes(sample_pictures(), 32, seed=9), []
+    scenes, misses = list(islice(SpriteScenes(sample_pictures(), seed=9), 32)), []
     for steps in ("1", "30"):
         train_small_tracker.main([steps, "--backbone", "image", "--steps", steps])
         model, processor = load_model(steps, device="cpu")
-        batch = VideoCollator(processor, training=False)([scenes[index] for index in range(32)])
+        batch = VideoCollator(processor, training=False)(scenes)
         misses.append((model(**batch).pred_boxes - batch["labels"]).abs().mean())
     assert misses[1] < 0.9 * misses[0]
 

@@ -155,7 +155,7 @@ def track_tab(models: Models) -> None:
             steps = progress.tqdm(
                 processor.iterate(model, reader, box.replace(",", " ").split()), total=len(reader), unit="frames"
             )
-            return _written("tracked.mp4", lambda path: write_tracks(steps, path, reader.fps))
+            return _written("tracked.mp4", lambda path: write_tracks(steps, path, reader.fps, sound_from=reader))
 
     with gradio.Row():
         with gradio.Column():

@@ -7,7 +7,6 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..extras import require_extra
 from ..models.base.base_config import Settings, refuse_idle
 from ..models.base.training_record import TrainingRecord
 from ..models.hub_encoder.configuration_hub_encoder import HubEncoderConfig
@@ -56,8 +55,6 @@ def unsupported_model(name: object, model_type: object) -> CheckpointError:
 
 def read_hub_model(repository: Repository) -> Wrapped:
     """In float32 on the CPU."""
-    if stock_type(repository.config) == "timm_wrapper":
-        require_extra("timm", "timm")
     saved = AutoConfig.from_pretrained(repository.source, trust_remote_code=False, **repository.hub_options)
     config = stock_config_of(saved.to_dict())
     tower = tower_class(config.model_type, config.architectures)

@@ -1,4 +1,4 @@
-"""Tracking sequences from OTB, LaSOT and GOT-10k folders, or a video beside its `groundtruth.txt`."""
+"""Tracking sequences from OTB, LaSOT, GOT-10k and MOT folders, or a video beside its boxes or its CVAT export."""
 
 import re
 from collections import Counter, defaultdict
@@ -11,10 +11,12 @@ from datasets import Dataset, DatasetDict, Video
 from ..files.file_names import readable_name, storable_path
 from ..video.picture_frames import numbered_pictures
 from ..video.video_collections import VIDEO_SUFFIXES, visible_entries
+from .object_tracks import track_format, track_rows
 from .rows import Row
-from .text_files import DataError, read_text, split_named
+from .text_files import DataError, lines_of_numbers, read_text, split_named
 
 _TRUTH_FILE = re.compile(r"groundtruth(?:_rect)?(\.\d+)?\.txt", re.IGNORECASE)
+_TRACKS_FILE = re.compile(r"(.*[\W_])?gt\.(txt|csv)|.*\.xml", re.IGNORECASE)
 _DEEPEST_SEQUENCE = 4
 # OTB sequences with more pictures than boxes: the picture that the first box belongs to.
 _OTB_FIRST_FRAMES = {"david": 299, "diving": 0, "football1": 0, "freeman3": 0, "freeman4": 0}
@@ -25,11 +27,16 @@ _ABSENCE_FILES = {"full_occlusion.txt": 1, "out_of_view.txt": 1, "absence.label"
 
 def truth_files(folder: Path, depth: int = _DEEPEST_SEQUENCE) -> Iterator[Path]:
     entries = visible_entries(folder)
-    found = [path for path in entries if _TRUTH_FILE.fullmatch(path.name)]
+    found = [path for path in entries if _TRUTH_FILE.fullmatch(path.name) or _has_tracks(path)]
     yield from found
     for path in entries if depth and not found else ():
         if path.is_dir():
             yield from truth_files(path, depth - 1)
+
+
+def _has_tracks(path: Path) -> bool:
+    """MOT's folders also hold detections and results in the same format, which are no truth."""
+    return bool(_TRACKS_FILE.fullmatch(path.name) and path.is_file() and track_format(path))
 
 
 def load_sequences(source: Path) -> DatasetDict:
@@ -39,17 +46,20 @@ def load_sequences(source: Path) -> DatasetDict:
     lasot_tests = set(read_text(root / "testing_set.txt").split()) if (root / "testing_set.txt").is_file() else set()
     splits = defaultdict(list)
     for path in files:
-        boxes = read_boxes(path)
-        if len(boxes):  # OTB's Human4 has an empty file
+        if track_format(path):
+            rows = list(track_rows(path.absolute()))
+        else:  # OTB's Human4 has an empty file
+            rows = [_sequence(path.absolute(), boxes)] if len(boxes := read_boxes(path)) else []
+        for row in rows:
             named = next(filter(None, map(split_named, path.relative_to(root).parts[:-2])), "train")
-            splits["test" if path.parent.name in lasot_tests else named].append(_sequence(path.absolute(), boxes))
+            splits["test" if path.parent.name in lasot_tests else named].append(row)
     if not splits:
-        raise DataError(f"Found no groundtruth.txt with boxes in {source}.")
+        raise DataError(f"Found no boxes, as in a groundtruth.txt, MOT's gt.txt or CVAT's XML, in {source}.")
     counts = Counter(row["name"] for rows in splits.values() for row in rows)
     for row in (row for rows in splits.values() for row in rows):
-        folder = row.pop("folder").relative_to(root.absolute())
+        folder = row.pop("folder")
         if counts[row["name"]] > 1:
-            row["name"] = readable_name((folder.parent / row["name"]).as_posix())
+            row["name"] = readable_name((folder.relative_to(root.absolute()).parent / row["name"]).as_posix())
     return DatasetDict(
         {name: Dataset.from_list(rows).cast_column("video", Video(decode=False)) for name, rows in splits.items()}
     )
@@ -57,28 +67,13 @@ def load_sequences(source: Path) -> DatasetDict:
 
 def read_boxes(path: Path) -> np.ndarray:
     boxes: list[list[float]] = []
-    for number, text in enumerate(read_text(path).split("\n"), 1):
-        line = text.replace('"', "").strip().strip(",;|").strip()
-        if not line or line.startswith("# "):
-            continue
-        cells = re.split(r"[\s;|]+", line)
-        # Where something else separates four cells, a comma in one is a decimal comma.
-        cells = (
-            [cell.strip(",").replace(",", ".") for cell in cells]
-            if len(cells) in (4, 8)
-            else re.split(r"[\s,;|]+", line)
-        )
-        try:
-            values = [float(cell) for cell in cells]
-        except ValueError:
-            if not boxes and sum(cell.replace(".", "").isdigit() for cell in cells) < 3:
-                continue  # a title or a header
-            values = []
+    for number, found in lines_of_numbers(read_text(path)):
+        values = found or []
         if len(values) == 8:  # the corners of a rotated box
             xs, ys = values[0::2], values[1::2]
             values = [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
         if len(values) != 4:
-            raise DataError(f"{path}, line {number}: expected x, y, w, h, got {line[:80]!r}.")
+            raise DataError(f"{path}, line {number}: expected the four numbers x, y, w, h.")
         boxes.append(values if np.isfinite(values).all() and min(values[2:]) > 0 else [np.nan] * 4)
     return np.array(boxes).reshape(-1, 4)
 

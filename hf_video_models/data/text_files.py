@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,26 @@ def read_text(path: Path) -> str:
         return _CODE_FENCE.sub("", path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise DataError(f'{path} is not UTF-8 text. Save it with that encoding ("CSV UTF-8" in Excel).') from error
+
+
+def lines_of_numbers(text: str) -> Iterator[tuple[int, list[float] | None]]:
+    """Each line's number and its values, after any title or header. A line with other text gives None."""
+    has_begun = False
+    for number, raw in enumerate(text.split("\n"), 1):
+        line = raw.replace('"', "").strip().strip(",;|").strip()
+        if not line or line.startswith("#"):
+            continue
+        cells = re.split(r"[\s;|]+", line)
+        # Where something else separates the cells, a comma in one is a decimal comma.
+        cells = [cell.strip(",").replace(",", ".") for cell in cells] if len(cells) > 3 else re.split(r"[\s,;|]+", line)
+        try:
+            values, has_begun = [float(cell) for cell in cells], True
+        except ValueError:
+            if not has_begun and sum(cell.replace(".", "").isdigit() for cell in cells) < 3:
+                continue  # a title or a header
+            yield number, None
+        else:
+            yield number, values
 
 
 def parse_json(text: str, location: object) -> Any:

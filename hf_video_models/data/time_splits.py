@@ -15,9 +15,13 @@ Sides = tuple[list[Row], list[Row]]
 def split_in_time(rows: Sequence[Row], fraction: float) -> Sides:
     """The earlier part of one recording's rows, to train on, and the later one, which may be empty."""
     if "boxes" in rows[0]:
-        cut = min(row_span(row)[1] for row in rows)
+        cut = max(row_span(row)[1] for row in rows)
         cut -= max(round(fraction * (cut - min(row_span(row)[0] for row in rows))), 2)
-        return _cut_at(rows, cut)
+        # Objects come and go, so each side keeps those that it has.
+        before, after = (
+            [part for row in rows if (part := row_part(row, *span))] for span in ((0, cut), (cut, math.inf))
+        )
+        return (before, after) if before and after else (list(rows), [])
     if "segments" in rows[0]:
         actions = [
             (start, end, [label])

@@ -1,7 +1,8 @@
 """Fetching an http(s) URL, for videos and checkpoints alike, with the Hub's client and so with its settings."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from http import HTTPStatus
 from typing import IO
 
@@ -14,6 +15,7 @@ from .limits import MAX_DOWNLOAD_BYTES, MAX_DOWNLOAD_SECONDS, MAX_SILENCE_SECOND
 
 RETRY_PAUSES_SECONDS = (0.2, 1.0, 3.0)
 
+_HEADERS = {"User-Agent": "hf-video-models", "Accept-Encoding": "identity"}
 _ADVICE = {
     HTTPStatus.UNAUTHORIZED: "the file needs a login",
     HTTPStatus.FORBIDDEN: "the server refuses access, so the file is private or the link has expired",
@@ -62,6 +64,18 @@ def download(url: str, file: IO[bytes], *, progress_label: str | None = None) ->
             time.sleep(pause)
 
 
+@contextmanager
+def response_of(url: str, timeout: float) -> Iterator["httpx.Response"]:
+    """For reading a body as it comes. `timeout` is the longest silence in seconds."""
+    require_online()
+    try:
+        with get_session().stream("GET", url, headers=_HEADERS, timeout=timeout) as response:
+            _check_status(response.status_code)
+            yield response
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise TransferError(f"the connection failed ({str(error).rstrip('.') or 'no answer'})") from error
+
+
 class _Transfer:
     def __init__(self, url: str, file: IO[bytes], bar: tqdm) -> None:
         self._url, self._file, self._bar = url, file, bar
@@ -71,7 +85,7 @@ class _Transfer:
 
     def attempt(self) -> None:
         stop_if_abandoned()
-        headers = {"User-Agent": "hf-video-models", "Accept-Encoding": "identity"}
+        headers = dict(_HEADERS)
         if self._file.tell() and self._size:
             headers["Range"] = f"bytes={self._file.tell()}-"
             headers |= {"If-Range": self._version} if self._version else {}
@@ -95,6 +109,8 @@ class _Transfer:
         self._file.flush()
 
     def _start_over(self, headers: Mapping[str, str]) -> None:
+        if is_camera_feed(headers):
+            raise DownloadError("it is a live stream, which only track and timeline can follow")
         self._file.seek(0)
         self._file.truncate()
         self._version = _version_of(headers)
@@ -122,6 +138,10 @@ class _Transfer:
         if self._size:
             return TransferError(f"the transfer stopped after {self._file.tell()} of {self._size} bytes")
         return TransferError(f"the connection failed ({str(error).rstrip('.') or 'no answer'})")
+
+
+def is_camera_feed(headers: Mapping[str, str]) -> bool:
+    return headers.get("Content-Type", "").lower().startswith("multipart/x-mixed-replace")
 
 
 def _version_of(headers: Mapping[str, str]) -> str | None:

@@ -1,31 +1,39 @@
 """`pipeline("video-timeline")`"""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import torch
 
 from ..models.base.base_config import Settings, refuse_idle
 from ..models.base.classification import top_labels
-from ..models.base.clip_encoder import Head
+from ..models.base.clip_encoder import Head, encode_pixels
 from ..models.base.clip_settings import ClipSettings
 from ..models.base.clip_windows import Window, file_windows, stream_windows
-from ..models.base.results import LabelScore, Progress, Segment
+from ..models.base.results import LabelScore, Progress, Segment, TrackResult
 from ..models.base.window_encoding import CoarseFirst, encode_windows
+from ..video.live import LiveVideo
+from ..video.live_sources import is_live
 from ..video.picture_frames import Picture
 from ..video.reader import Video, opened
 from .base_pipeline import TEXT_OPTIONS, VideoPipeline
+from .merging import merged, merged_as_they_come, without_transitions
+from .track_crops import object_windows
 
 _MULTI_LABEL_THRESHOLD = 0.5
-_BRIEF_SHARE = 0.65  # of a clip: one or two windows at the default step
+_OF_FILES = ("start_seconds", "end_seconds", "source_fps")
 
 
 class VideoTimelinePipeline(VideoPipeline):
     """Says what happens when, as `{"start", "end", "label", "score"}` in seconds, window by window.
 
+    A camera, a stream or a `LiveVideo` gives an iterator, whose entries come while it runs.
+
     Options:
+        tracks: a tracker's results for this video. Each object then gets entries of its own, with its `object_id`.
         candidate_labels, hypothesis_template: for a video-text model, as in `zero-shot-video-classification`.
         merge: join neighbouring windows of one label. The few at a change of label go to its two sides.
         coarse: with `merge`, run the model on clips that tile the video, and between them only where the answer
@@ -53,6 +61,7 @@ class VideoTimelinePipeline(VideoPipeline):
         video: Video,
         *,
         head: Head,
+        tracks: Iterable[TrackResult] | None = None,
         merge: bool = False,
         coarse: bool = True,
         threshold: float | None = None,
@@ -61,20 +70,52 @@ class VideoTimelinePipeline(VideoPipeline):
         batch_size: int | None = None,
         progress: Progress = None,
         **settings: Any,
-    ) -> list[Segment] | list[LabelScore]:
+    ) -> Iterable[Segment] | list[LabelScore]:
         if whole_video and (merge or threshold is not None):
             raise ValueError("whole_video gives one ranking, so there is nothing to merge or to hold to a threshold.")
+        if isinstance(video, LiveVideo) or is_live(video):
+            if whole_video or tracks is not None:
+                raise ValueError("whole_video and tracks need a file, not a live source.")
+            entries = self._live(video, head, threshold, settings)
+            return merged_as_they_come(entries) if merge else entries
+        if whole_video and tracks is not None:
+            raise ValueError("whole_video gives one ranking, so it cannot follow tracks.")
         encoder = self.window_encoder(settings, for_head=True)
-        with opened(video, encoder.settings.source_fps) as reader:
-            windows = file_windows(reader, encoder.settings, overlapping=not whole_video, progress=progress)
-            shortcut = _coarse_first(head, encoder.settings, threshold) if merge and coarse else None
+        shortcut = _coarse_first(head, encoder.settings, threshold) if merge and coarse else None
+
+        def timeline(windows: Iterator[Window]) -> list[Segment]:
             encoded = encode_windows(encoder, windows, batch_size, shortcut)
-            if whole_video:
-                return top_labels(head(torch.cat([features for _, features in encoded])), head.labels, top_k)
             entries = [entry for window, features in encoded for entry in _entries(head, window, features, threshold)]
-        if not merge or head.is_multi_label:
-            return merged(entries) if merge else entries
-        return without_transitions(merged(entries), 4 * encoder.settings.fine_step_seconds)
+            if not merge or head.is_multi_label:
+                return merged(entries) if merge else entries
+            return without_transitions(merged(entries), 4 * encoder.settings.fine_step_seconds)
+
+        with opened(video, encoder.settings.source_fps) as reader:
+            if tracks is not None:
+                parts = object_windows(tracks, reader, encoder.settings, progress)
+                return [entry | {"object_id": number} for number, windows in parts for entry in timeline(windows)]
+            windows = file_windows(reader, encoder.settings, overlapping=not whole_video, progress=progress)
+            if not whole_video:
+                return timeline(windows)
+            features = torch.cat([own for _, own in encode_windows(encoder, windows, batch_size)])
+            return top_labels(head(features), head.labels, top_k)
+
+    def _live(self, video: object, head: Head, threshold: float | None, settings: Settings) -> Iterator[Segment]:
+        """Late windows are left out whole, because a clip needs all its frames."""
+        part = {name: settings.pop(name) for name in ("start_seconds", "end_seconds") if name in settings}
+        refuse_idle(settings | (part if isinstance(video, LiveVideo) else {}), _OF_FILES, "this live source")
+        encoder = self.window_encoder(settings, for_head=True)
+        with nullcontext(video) if isinstance(video, LiveVideo) else LiveVideo(str(video), **part) as live:
+            for offset, frames in live.stretches():
+                end = offset
+                for window in stream_windows(frames, live.fps, encoder.settings):
+                    if live.is_behind:
+                        continue
+                    # It also stands for the windows that were left out, as far back as its clip reaches.
+                    reach = min(window.start, window.timestamp - 2 * encoder.settings.fine_step_seconds)
+                    window = replace(window, start=max(end, offset + reach), end=offset + window.end)
+                    yield from _entries(head, window, encode_pixels(encoder, [window.pixels])[0], threshold)
+                    end = window.end
 
     def stream(
         self, frames: Iterable[Picture], *, fps: float, threshold: float | None = None, **settings: Any
@@ -82,7 +123,7 @@ class VideoTimelinePipeline(VideoPipeline):
         """The entries that a file of these frames would give, each as soon as its frames have come."""
         if not fps > 0:
             raise ValueError(f"fps must be positive, got {fps}.")
-        refuse_idle(settings, ("start_seconds", "end_seconds", "source_fps"), "a stream")
+        refuse_idle(settings, _OF_FILES, "a stream")
         built_with = {name: value for name, value in self._forward_params.items() if name in TEXT_OPTIONS}
         settings = self.with_head(built_with | settings)
         head = settings.pop("head")
@@ -113,44 +154,3 @@ def _entries(head: Head, window: Window, features: torch.Tensor, threshold: floa
         Segment(start=window.start, end=window.end, label=head.labels[index], score=float(scores[index]))
         for index in _chosen(head, scores, threshold)
     ]
-
-
-def merged(entries: list[Segment]) -> list[Segment]:
-    """A merged entry's score is the mean over its time."""
-    runs: list[Segment] = []
-    latest: dict[str, Segment] = {}
-    for entry in entries:
-        run = latest.get(entry["label"])
-        if run is not None and run["end"] == entry["start"]:
-            share = (entry["end"] - entry["start"]) / (entry["end"] - run["start"])
-            run["end"], run["score"] = entry["end"], run["score"] + share * (entry["score"] - run["score"])
-        else:
-            latest[entry["label"]] = entry.copy()
-            runs.append(latest[entry["label"]])
-    return runs
-
-
-def without_transitions(runs: list[Segment], clip_seconds: float) -> list[Segment]:
-    """A clip that straddles a change shows two things at once, and often gets a third label.
-
-    Brief runs between two others that differ are shared between those, if together they last no longer than a clip. A
-    brief run between two of one label is an event, and stays.
-    """
-    kept: list[Segment] = []
-    brief: list[Segment] = []
-    for run in runs:
-        if run["end"] - run["start"] < _BRIEF_SHARE * clip_seconds:
-            brief.append(run)
-            continue
-        is_change = bool(kept and brief) and kept[-1]["label"] != run["label"]
-        neighbours = pairwise([*kept[-1:], *brief, run])
-        if (
-            is_change
-            and run["start"] - kept[-1]["end"] <= clip_seconds
-            and all(one["end"] == other["start"] for one, other in neighbours)
-        ):
-            kept[-1]["end"] = run["start"] = (kept[-1]["end"] + run["start"]) / 2
-            brief = []
-        kept += [*brief, run]
-        brief = []
-    return kept + brief

@@ -22,10 +22,11 @@ class TrackerRecipe(Recipe):
     crop_mirror: float = 0.125
     centre_jitter: float = 4.5
     scale_jitter: float = 0.5
+    online_jitter: float = 0.0
     frozen_backbone_stages: int = 1
 
     def __post_init__(self) -> None:
-        require_choice("stage", self.stage, ("both", "boxes", "confidence"))
+        require_choice("stage", self.stage, ("both", "boxes", "confidence", "joint"))
         super().__post_init__()
 
     def stages(self, output_dir: Path) -> list[tuple[Self, Path]]:

@@ -20,6 +20,8 @@ _TEMPLATE_GAP = 100
 _ONLINE_REACH = 200
 _BRIGHTNESS = (0.8, 1.2)
 _REDRAWS = 20
+# In the stages that learn confidence: how many search crops lack the target.
+_ABSENT_SHARES = {"confidence": 0.5, "joint": 0.25}
 
 
 def triplet_frames(visible: np.ndarray, random: np.random.Generator) -> tuple[int, int, int]:
@@ -36,14 +38,15 @@ def triplet_frames(visible: np.ndarray, random: np.random.Generator) -> tuple[in
 def draw_triplet(
     row: Row, others: list[Row], processor: CSWinTTVideoProcessor, recipe: TrackerRecipe, random: np.random.Generator
 ) -> dict[str, torch.Tensor]:
-    """One sample of the model's inputs. In the confidence stage, half have no target in the search crop."""
-    is_negative = recipe.stage == "confidence" and random.random() < 0.5
+    """One sample of the model's inputs. A row may name its three frames as `triplet`."""
+    is_negative = recipe.stage in _ABSENT_SHARES and random.random() < _ABSENT_SHARES[recipe.stage]
     with opened(row["video"]) as reader:
         boxes, first = checked_boxes(row, len(reader)), row.get("first_frame", 0)
         is_visible = (boxes[:, 2:] > 0).all(axis=1)
-        indices = triplet_frames(np.flatnonzero(is_visible), random)
+        indices = row.get("triplet") or triplet_frames(np.flatnonzero(is_visible), random)
         frames = list(reader.frames_at(np.add(indices, first)))
-        crops = [Crop.around(boxes[index], processor.template_factor) for index in indices[:2]]
+        templates = boxes[indices[0]], _drifted(boxes[indices[1]], recipe.online_jitter, random)
+        crops = [Crop.around(box.tolist(), processor.template_factor) for box in templates]
         target = boxes[indices[2]]
         crops.append(_search_crop(target, frames[2], processor.search_factor, recipe, random))
         labels = list(crops[2].to_fractions(target))
@@ -63,9 +66,17 @@ def draw_triplet(
             pixels, mask = pixels.flip(-1), mask.flip(-1)
             labels[0] = 1 - labels[0] if role == "search" else labels[0]
         sample |= {role: normalise(pixels, processor), f"{role}_mask": mask}
-    if recipe.stage == "confidence":
+    if recipe.stage in _ABSENT_SHARES:
         labels.append(0.0 if is_negative else 1.0)
     return sample | {"labels": torch.tensor(labels, dtype=torch.float32)}
+
+
+def _drifted(box: np.ndarray, jitter: float, random: np.random.Generator) -> np.ndarray:
+    """In tracking, the online template is cut around the tracker's own box, which is a little off."""
+    if not jitter:
+        return box
+    size = box[2:] * np.exp(random.normal(0, jitter, 2))
+    return np.concatenate([box[:2] + (box[2:] - size) / 2 + size * random.normal(0, jitter, 2), size])
 
 
 def _search_crop(

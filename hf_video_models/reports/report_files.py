@@ -12,7 +12,7 @@ from .explanation import check_explanation_file
 from .plots import check_picture_name
 from .prediction_files import check_prediction_file
 from .segment_files import check_segment_file
-from .track_files import check_track_file, track_paths
+from .track_files import check_preview_file, check_track_file, track_paths
 
 
 def check_report_file(
@@ -27,7 +27,8 @@ def check_report_file(
     """Raise now the error that writing a report would raise later: for its format, or for a file that must stay.
 
     Args:
-        kind: `"segments"`, `"predictions"`, `"tracks"`, `"evaluation"`, `"cuts"`, `"plot"` or `"explanation"`.
+        kind: `"segments"`, `"predictions"`, `"tracks"`, `"preview"`, `"evaluation"`, `"cuts"`, `"plot"` or
+            `"explanation"`.
         videos, other_inputs: what the job reads, which the report must not replace.
         num_objects, text_format: for tracks, which may go to several files.
 
@@ -41,6 +42,7 @@ def check_report_file(
         "segments": lambda path: check_segment_file(path, len(list(find_videos(videos)))),
         "predictions": check_prediction_file,
         "tracks": check_track_file,
+        "preview": check_preview_file,
         "evaluation": check_page_name,
         "cuts": _check_cuts_folder,
         "plot": check_picture_name,

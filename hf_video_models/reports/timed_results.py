@@ -46,7 +46,11 @@ def timed_videos(results: list, videos: Collected, fps: float | None, query: str
     if not any("video" in result for result in results):
         given = os.fspath(videos) if isinstance(videos, str | os.PathLike) else next(iter(sources), "")
         name = without_secrets(given) if is_url(given) else given
-        return [TimedVideo(name, _with_pictures(next(iter(sources.values()), None)), results, fps)]
+        return [
+            TimedVideo(
+                name, _with_pictures(next(iter(sources.values()), None)), list(map(_with_its_object, results)), fps
+            )
+        ]
     found: dict[str, TimedVideo] = {}
     for result in (result for result in results if "error" not in result):
         name = result["video"]
@@ -60,6 +64,11 @@ def timed_videos(results: list, videos: Collected, fps: float | None, query: str
 def _with_pictures(source: str | None) -> str | None:
     is_there = source is not None and (is_url(source) or os.path.exists(source))  # noqa: PTH110
     return source if is_there and not is_features(source) else None
+
+
+def _with_its_object(segment: Segment) -> Segment:
+    """Reports tell rows apart by their label."""
+    return segment | {"label": f"{segment['object_id']}: {segment['label']}"} if "object_id" in segment else segment
 
 
 def _as_segment(hit: Hit, query: str) -> Segment:

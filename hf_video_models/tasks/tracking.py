@@ -1,6 +1,6 @@
 """Single-object tracking."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, cast
@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate
 
+from ..checkpoints.catalogue import release_of_weights
 from ..data.data_source import DataSource
+from ..data.object_tracks import track_format
 from ..data.rows import Splits, VideoDataset, address_of, size_of, video_name
 from ..data.sequences import checked_boxes, load_sequences, truth_files
 from ..jobs.journal import Work, one_by_one
@@ -37,7 +39,9 @@ class TrackingTask(Task[TrackerRecipe]):
 
     def recognises(self, source: DataSource) -> bool:
         path = source.path
-        return path.name.lower().startswith("groundtruth") or (path.is_dir() and any(truth_files(path)))
+        if path.is_dir():
+            return any(truth_files(path))
+        return path.name.lower().startswith("groundtruth") or track_format(path) is not None
 
     def read(self, source: DataSource) -> Splits:
         source.refuse(("videos", "fold", "columns", "labels", "problem_type"), "a tracker's data")
@@ -51,6 +55,8 @@ class TrackingTask(Task[TrackerRecipe]):
         recipe: TrackerRecipe,
         cache_dir: Path,
     ) -> Fitted:
+        is_joint = recipe.stage == "joint"
+        model.config.confidence_loss_weight = (model.config.confidence_loss_weight or 1.0) if is_joint else 0.0
         model.freeze_for_stage(recipe.stage, None if recipe.freeze_backbone else recipe.frozen_backbone_stages)
         return Fitted(model, processor, recipe)
 
@@ -63,6 +69,13 @@ class TrackingTask(Task[TrackerRecipe]):
             others = [one for one in rows if (video_name(one), address_of(one)) != (video_name(row), address_of(row))]
             samples.append(draw_triplet(row, others, processor, batching.recipe, generator_for(row, seed)))
         return default_collate(samples)
+
+    def for_evaluation(
+        self, model: VideoPreTrainedModel, processor: VideoProcessor, given: Collection[str]
+    ) -> VideoProcessor:
+        """A released checkpoint is scored in its authors' loop."""
+        is_released = release_of_weights(model.config) and "lost_threshold" not in given
+        return processor.replace(lost_threshold=0.0) if is_released else processor
 
     def predict(self, model: VideoPreTrainedModel, batching: Batching[TrackerRecipe]) -> Work:
         def track(row: Row, record: Record) -> None:

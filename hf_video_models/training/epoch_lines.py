@@ -27,7 +27,8 @@ class EpochLines(TrainerCallback):
         if not state.is_world_process_zero or args.disable_tqdm:
             return
         if self._bar is None:
-            total = math.ceil(state.max_steps / max(state.num_train_epochs, 1))
+            epochs = 1 if state.num_train_epochs == sys.maxsize else max(state.num_train_epochs, 1)
+            total = math.ceil(state.max_steps / epochs)
             # With disable=None, a log file gets no bar.
             self._bar = tqdm(
                 desc=_epoch(state), total=total, initial=(state.global_step - 1) % total, leave=False, disable=None
@@ -57,4 +58,6 @@ class EpochLines(TrainerCallback):
 def _epoch(state: TrainerState) -> str:
     if not state.global_step:
         return "Before the first epoch" if state.max_steps else "Done"
+    if state.num_train_epochs == sys.maxsize:  # a stream, whose epochs are of unknown length
+        return f"Step {state.global_step}/{state.max_steps}"
     return f"Epoch {math.ceil((state.epoch or 0) - 1e-9)}/{state.num_train_epochs}"

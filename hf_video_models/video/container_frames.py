@@ -24,7 +24,7 @@ class ContainerFrames(FrameSource):
     ) -> None:
         super().__init__(name, allows_damage)
         self._is_threaded = is_threaded
-        self._file: EncodedFile | None = file
+        self.file: EncodedFile | None = file
         self._idle: list[Decoder] = []
         try:
             with self._borrowed() as decoder:
@@ -46,7 +46,7 @@ class ContainerFrames(FrameSource):
         self.damage.update(map(index.spoilt_by, index.lost_data))
 
     def close(self) -> None:
-        self._file = None
+        self.file = None
         while (decoder := self._take_idle()) is not None:
             decoder.close()
 
@@ -99,7 +99,7 @@ class ContainerFrames(FrameSource):
 
     @contextmanager
     def _borrowed(self) -> Iterator[Decoder]:
-        decoder, file = self._take_idle(), self._file
+        decoder, file = self._take_idle(), self.file
         try:
             if file is None:
                 raise UnplayableError("its reader is closed")
@@ -115,7 +115,7 @@ class ContainerFrames(FrameSource):
         finally:
             if decoder is not None:
                 self._idle.append(decoder)
-            if self._file is None:
+            if self.file is None:
                 self.close()
 
 

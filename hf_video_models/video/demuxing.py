@@ -1,7 +1,7 @@
 """Opening a container, and reading the packets of the stream that a player would show."""
 
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Protocol
 
 import av
 from av.container import InputContainer
@@ -21,14 +21,30 @@ _ERRORS_IN_A_ROW = 100
 _LENIENT_TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
 def open_container(file: IO[bytes]) -> tuple[InputContainer, VideoStream]:
     file.seek(0)
     if not file.read(1):
         raise UnplayableError("the file is empty")
     file.seek(0)
+    return open_input(file)
+
+
+def open_input(
+    source: "str | Readable",
+    options: dict[str, str] | None = None,
+    *,
+    driver: str | None = None,
+    timeout: float | None = None,
+) -> tuple[InputContainer, VideoStream]:
+    """`source` is a file object or, with a `driver`, a device or an address."""
     limit: dict = {"max_pixels": str(MAX_PICTURE_PIXELS)}
     # With no protocol allowed, a playlist or concat script cannot open other files or addresses.
-    container = av.open(file, "r", options=limit, container_options={"protocol_whitelist": "none"}, **_LENIENT_TAGS)
+    options = {"protocol_whitelist": "none"} | (options or {})
+    container = av.open(source, "r", driver, limit, options, timeout=timeout, **_LENIENT_TAGS)
     try:
         stream = _shown_stream(container)
         codec = stream.codec_context

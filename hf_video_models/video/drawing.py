@@ -1,6 +1,6 @@
 """Drawing results on frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -37,6 +37,22 @@ def draw_boxes(frame: torch.Tensor, boxes: Sequence[Sequence[float]]) -> torch.T
         if len(boxes) > 1:
             font = ImageFont.load_default(7 * thickness)
             pen.text((x + 2 * thickness, y + thickness), str(number), colour, font, stroke_width=1, stroke_fill="black")
+    return transforms.pil_to_tensor(picture)
+
+
+def draw_tracked(
+    frame: torch.Tensor, objects: Iterable[tuple[int, Sequence[float], str, Sequence[tuple[float, float]]]]
+) -> torch.Tensor:
+    """Each object is its number, its box, a caption, and the points of its trail."""
+    picture = transforms.to_pil_image(frame)
+    pen, thickness = ImageDraw.Draw(picture), max(2, min(picture.size) // 200)
+    for number, (x, y, w, h), caption, trail in objects:
+        colour, font = colour_of(number), font_for(caption, 6 * thickness)
+        if len(trail) > 1:
+            pen.line(list(trail), colour, thickness // 2, "curve")
+        pen.rectangle((x, y, x + w, y + h), outline=colour, width=thickness)
+        corner = max(min(x, picture.width - font.getlength(caption)), 0), max(y - 8 * thickness, 0)
+        pen.text(corner, caption, colour, font, stroke_width=1, stroke_fill="black")
     return transforms.pil_to_tensor(picture)
 
 

@@ -72,6 +72,11 @@ class VideoReader:
         """The (start, end) seconds found damaged so far. Some damage shows only in the frames that are read."""
         return joined_spans(self._source.damage.copy())
 
+    @property
+    def encoded_file(self) -> EncodedFile | None:
+        """None for pictures, and once it is closed."""
+        return self._source.file if isinstance(self._source, ContainerFrames) else None
+
     def report_damage(self) -> None:
         """Name the damaged times, if there are any, on standard error."""
         if self.damage:

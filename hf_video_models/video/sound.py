@@ -13,7 +13,7 @@ from av.container import InputContainer, OutputContainer
 
 from .demuxing import open_container
 from .encoded_file import EncodedFile
-from .reader import Video, named_source
+from .reader import Video, VideoReader, named_source
 
 _RATE = 48_000
 # Sound that is off by less is joined as it comes, since a cut or a pause would click.
@@ -54,9 +54,10 @@ def sound_of(video: Video, start_seconds: float = 0.0) -> Iterator[Sound | None]
     """None for a video without any, and for one that can be read only once."""
     source = named_source(video)[1]
     with ExitStack() as stack:
-        container = None
+        container, encoded = None, video.encoded_file if isinstance(video, VideoReader) else None
         if isinstance(source, str | bytes) or (isinstance(source, Path) and source.is_file()):
             encoded = EncodedFile(source)  # a download lasts as long as this does
+        if encoded is not None:
             container = stack.enter_context(open_container(stack.enter_context(encoded.open()))[0])
         has_sound = container is not None and any(stream.codec_context for stream in container.streams.audio)
         yield Sound(container, start_seconds) if container is not None and has_sound else None

@@ -103,3 +103,17 @@ def stock_pixels(processor, frames):
     else:
         inputs = processor([Image.fromarray(frame.permute(1, 2, 0).numpy()) for frame in frames], return_tensors="pt")
     return next(value for name, value in inputs.items() if name.startswith("pixel_values")).flatten(0, -4)[None]
+
+
+def save_object_detector(folder):
+    """A tiny DETR that sees two people in any picture, in the boxes of its middle half."""
+    backbone = stock.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], out_features=["stage1"])
+    sizes = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16}
+    config = stock.DetrConfig(backbone_config=backbone, num_queries=2, id2label={0: "dog", 1: "person"}, **sizes)
+    model = stock.DetrForObjectDetection(config)
+    model.class_labels_classifier.bias.data[1] = 20
+    for parameter in model.bbox_predictor.layers[-1].parameters():
+        parameter.data.zero_()
+    model.save_pretrained(folder)
+    stock.DetrImageProcessor(size={"shortest_edge": 48, "longest_edge": 96}).save_pretrained(folder)
+    return str(folder)

@@ -1,7 +1,7 @@
 """Sliding clips over a long video or a stream. Each frame is decoded and resized once, and dropped when done with."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,8 +80,15 @@ def _cropped(frames: list[torch.Tensor], settings: ClipSettings) -> torch.Tensor
 
 
 def file_windows(
-    reader: VideoReader, settings: ClipSettings, *, overlapping: bool = False, first: int = 0, progress: Progress = None
+    reader: VideoReader,
+    settings: ClipSettings,
+    *,
+    overlapping: bool = False,
+    first: int = 0,
+    progress: Progress = None,
+    cut: Callable[[int, torch.Tensor], torch.Tensor] | None = None,
 ) -> Iterator[Window]:
+    """`cut` makes the model's picture from a frame's index and the frame, in place of the usual resizing."""
     steady = SteadyRate(reader, settings.start_seconds, settings.end_seconds)
     plan, length = WindowPlan(settings, steady.fps, overlapping), steady.length
     if length / steady.fps > MAX_VIDEO_SECONDS:
@@ -100,7 +107,7 @@ def file_windows(
         held = {index: frame for index, frame in held.items() if index >= indices[0]}
         while indices[-1] not in held:
             index, frame = next(decoded)
-            held[int(index)] = resize(frame)
+            held[int(index)] = resize(frame) if cut is None else cut(int(index), frame)
         ticks = (
             plan.bound(number),
             length if number == count - 1 else plan.bound(number + 1),

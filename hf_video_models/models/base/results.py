@@ -1,7 +1,7 @@
 """The records that models, pipelines and commands give."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 # One video of a data set or a collection. The columns differ by task, and `docs/data.md` lists them.
 Row = Mapping[str, Any]
@@ -25,13 +25,15 @@ class Segment(TypedDict):
     end: float
     label: str
     score: float
+    object_id: NotRequired[int]  # in the timeline of a tracked object
 
 
 class TrackResult(TypedDict):
-    """One object in one frame. `box` is (x, y, width, height) in pixels."""
+    """One object in one frame. `box` is (x, y, width, height) in pixels, and only a guess unless `visible`."""
 
     frame: int
     time: float
     object_id: int
     box: Box
     score: float
+    visible: bool

@@ -23,6 +23,7 @@ class CSWinTTConfig(VideoConfig):
         position_embeddings: add a learned vector for each token's position. The paper has none; small models
             learn much sooner with them.
         corner_loss_weight: of a cross-entropy on the corner maps, which is not in the paper either.
+        confidence_loss_weight: above 0, boxes and confidence are learned together. The authors learn them in turn.
 
     Example:
         >>> CSWinTTConfig().search_size
@@ -51,6 +52,7 @@ class CSWinTTConfig(VideoConfig):
     giou_loss_weight: float = 2.0
     l1_loss_weight: float = 5.0
     corner_loss_weight: float = 0.0
+    confidence_loss_weight: float = 0.0
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "backbone_config" and not isinstance(value, ResNetConfig):

@@ -25,7 +25,8 @@ def convolve(
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
     bias = norm.bias - scale * (norm.running_mean - (0 if convolution.bias is None else convolution.bias))
     weight = convolution.weight * scale[:, None, None, None]
-    run = _fused_convolution if suits_onednn(inputs, weight) and not torch.is_grad_enabled() else _plain_convolution
+    learns = any(part is not None and part.requires_grad for part in (inputs, weight, bias, residual))
+    run = _fused_convolution if suits_onednn(inputs, weight) and not learns else _plain_convolution
     return run(convolution, inputs, weight, bias, relu, residual)
 
 

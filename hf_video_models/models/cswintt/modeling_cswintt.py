@@ -20,7 +20,7 @@ from ..layers.linear import Linear, is_plain
 from .configuration_cswintt import CSWinTTConfig
 from .cyclic_attention import CyclicWindowAttention, HeadGroup, HeadPlanner
 from .frozen_resnet import convolve, freeze_norms, resnet_features
-from .tracking_losses import box_loss, confidence_loss
+from .tracking_losses import tracking_loss
 from .video_processing_cswintt import CSWinTTVideoProcessor
 
 _UNTRAINED_CONFIDENCE = 0.01  # so that a head that has not been trained never replaces the template
@@ -237,10 +237,7 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
     task = "object-tracking"
     parameter_roles = {"backbone": r"\.backbone\."}
     has_labels = False
-    limits = (
-        "It searches only around the previous box, so it does not find an object again after a cut or a long "
-        "occlusion, and it gives a box for every frame, visible or not."
-    )
+    limits = "It knows an object only by its looks, so after losing it, it can find a look-alike in its place."
 
     def __init__(self, config: CSWinTTConfig) -> None:
         super().__init__(config)
@@ -253,10 +250,10 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
         return processor_example('track(model, "video.mp4", box=(20, 20, 30, 30))')
 
     def freeze_for_stage(self, stage: str, frozen_backbone_stages: int | None) -> None:
-        """The confidence head learns alone, after all else. With None, the whole backbone is frozen."""
+        """With None, the whole backbone is frozen."""
         backbone = self.base_model.backbone
         self.requires_grad_(stage != "confidence")
-        self.confidence_head.requires_grad_(stage == "confidence")
+        self.confidence_head.requires_grad_(stage != "boxes")
         for part in (backbone.embedder, *backbone.encoder.stages[:frozen_backbone_stages]):
             part.requires_grad_(False)
 
@@ -268,10 +265,10 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
         return self
 
     @runtime_step
-    def locate(self, *crops_and_masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """One step of tracking: `pred_boxes` and `confidence_logits`, for the first six arguments of `forward`."""
+    def locate(self, *crops_and_masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """One step of tracking, for the first six arguments of `forward`."""
         output = self(*crops_and_masks, return_dict=True)
-        return output.pred_boxes, output.confidence_logits
+        return output.pred_boxes, output.confidence_logits, output.corner_logits
 
     @can_return_tuple
     def forward(
@@ -289,7 +286,7 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
         """
         Args:
             labels: (batch, 4) boxes like `pred_boxes`, for the box loss; or (batch, 5), ending in 1 where the target
-                is present, for the confidence loss.
+                is present, for the confidence loss or, with a `confidence_loss_weight`, for both.
         """
         inputs = (template, online_template, search, template_mask, online_template_mask, search_mask)
         encoded = self.cswintt(*inputs, output_hidden_states, output_attentions, return_dict=True)
@@ -307,10 +304,6 @@ class CSWinTTForObjectTracking(CSWinTTPreTrainedModel):
         boxes = torch.cat([(top_left + bottom_right) / 2, bottom_right - top_left], dim=-1)
         confidence_logits = self.confidence_head(query)[:, 0]
 
-        loss = None
-        if labels is not None and labels.shape[-1] == 5:
-            loss = confidence_loss(confidence_logits, boxes, labels)
-        elif labels is not None:
-            loss = box_loss(boxes, corner_logits, labels, self.config)
+        loss = None if labels is None else tracking_loss(boxes, corner_logits, confidence_logits, labels, self.config)
         recorded: dict = {name: value for name, value in encoded.items() if isinstance(value, tuple)}
         return TrackerOutput(loss, boxes, confidence_logits, corner_logits, **recorded)

@@ -10,6 +10,25 @@ from .configuration_cswintt import CSWinTTConfig
 _LEAST_IOU_OF_A_HIT = 0.5
 
 
+def tracking_loss(
+    boxes: torch.Tensor,
+    corner_logits: torch.Tensor,
+    confidence_logits: torch.Tensor,
+    labels: torch.Tensor,
+    config: CSWinTTConfig,
+) -> torch.Tensor:
+    """A fifth column of `labels` says whether the target is present."""
+    if labels.shape[-1] == 4:
+        return box_loss(boxes, corner_logits, labels, config)
+    loss, is_present = confidence_loss(confidence_logits, boxes, labels), labels[:, 4] > 0
+    if not config.confidence_loss_weight:
+        return loss
+    loss = config.confidence_loss_weight * loss
+    if not is_present.any():
+        return loss + 0 * corner_logits.sum()  # DDP waits for every gradient
+    return loss + box_loss(boxes[is_present], corner_logits[is_present], labels[is_present, :4], config)
+
+
 def box_loss(
     boxes: torch.Tensor, corner_logits: torch.Tensor, targets: torch.Tensor, config: CSWinTTConfig
 ) -> torch.Tensor:

@@ -18,3 +18,10 @@ class TrackingState:
     template_mask: torch.Tensor
     online_template: torch.Tensor
     online_template_mask: torch.Tensor
+    # The model's score in the first frame, where the object is known to be, and for how many frames it has been lost.
+    first_scores: list[float]
+    frames_lost: list[int]
+
+    @property
+    def visible(self) -> list[bool]:
+        return [not count for count in self.frames_lost]

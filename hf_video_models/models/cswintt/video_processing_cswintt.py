@@ -1,10 +1,10 @@
 """CSWinTT's crops and its tracking loop."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from transformers import BatchFeature
 
@@ -17,11 +17,16 @@ from ..base.clip_processor import normalise
 from ..base.clip_settings import per_channel
 from ..base.pretrained import VideoPreTrainedModel
 from ..base.results import Box, TrackResult
-from .target_crops import Crop, checked_box, clip_box, with_inertia
+from .corner_pairs import likeliest_box
+from .first_boxes import Boxes, checked_boxes
+from .target_crops import Crop, clip_box, with_inertia
 from .tracking_state import TrackingState
+from .wide_search import places_to_search
 
-# (x, y, width, height) in pixels, or several of those.
-Boxes = Sequence[float] | Sequence[Sequence[float]] | np.ndarray | torch.Tensor
+
+class _Sighting(NamedTuple):
+    box: Box
+    score: float
 
 
 @dataclass
@@ -33,6 +38,11 @@ class TrackerSettings:
             confidence is above the threshold. The authors use 25 frames for GOT-10k and TrackingNet.
         size_inertia: the share of the previous width and height that a new box keeps. The authors keep none;
             it stops a weak model's box from growing or shrinking away.
+        lost_threshold, found_threshold: an object is lost when its score falls below the first, and is found elsewhere
+            at the second. Both are shares of its score in the first frame, so a model whose score says nothing never
+            loses it. With `lost_threshold=0`, the loop is the authors'.
+        motion_spread: how far an object usually moves in a frame, as a share of its size. With it, the nearest of
+            several look-alikes wins.
         source_fps: the frame rate of frame folders, arrays and lists of pictures, which state none. By default 30.
     """
 
@@ -43,6 +53,9 @@ class TrackerSettings:
     update_interval: int = 200
     update_threshold: float = 0.5
     size_inertia: float = 0.0
+    lost_threshold: float = 0.2
+    found_threshold: float = 0.8
+    motion_spread: float | None = None
     source_fps: float | None = None
     image_mean: list[float] = field(default_factory=lambda: [0.485, 0.456, 0.406])
     image_std: list[float] = field(default_factory=lambda: [0.229, 0.224, 0.225])
@@ -50,6 +63,10 @@ class TrackerSettings:
     def __post_init__(self) -> None:
         for name in ("template_size", "search_size", "update_interval"):
             require_positive(name, getattr(self, name))
+        if not 0 <= self.lost_threshold <= self.found_threshold:
+            raise ValueError(f"lost_threshold must lie from 0 to found_threshold, got {self.lost_threshold}.")
+        if self.motion_spread is not None and not self.motion_spread > 0:
+            raise ValueError(f"motion_spread must be positive, got {self.motion_spread}.")
         self.image_mean, self.image_std = per_channel(self.image_mean), per_channel(self.image_std)
 
 
@@ -58,7 +75,8 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
 
     `track` follows boxes through a video; `start` and `step` do it frame by frame, as for a camera.
 
-    A `box` is (x, y, w, h) in pixels, or a list of those. A frame is a picture, an array or a tensor.
+    A `box` is (x, y, w, h) in pixels, a result of the object-detection pipeline, or a list of those. A frame is a
+    picture, an array or a tensor.
 
     Args:
         settings: such as `update_interval` and `size_inertia`. `TrackerSettings` lists them all.
@@ -78,48 +96,83 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
     ) -> BatchFeature:
         """The model's inputs `role` and `<role>_mask`, for `"template"`, `"online_template"` or `"search"`."""
         picture = as_frame(frame)
-        pixels, masks, _ = self._cut(picture, _checked_boxes(box, picture), role)
+        pixels, masks, _ = self._cut(picture, checked_boxes(box, picture), role)
         return BatchFeature({role: pixels, f"{role}_mask": masks}, tensor_type=return_tensors)
 
     @torch.no_grad()
     def start(self, model: VideoPreTrainedModel, frame: Picture, box: Boxes) -> TrackingState:
         picture = as_frame(frame)
-        boxes = _checked_boxes(box, picture)
-        template = self._template(model, picture, boxes)
-        return TrackingState(boxes, [1.0] * len(boxes), 0, *template, *template)
+        boxes = checked_boxes(box, picture)
+        template, count = self._template(model, picture, boxes), len(boxes)
+        state = TrackingState(boxes, [1.0] * count, 0, *template, *template, [1.0] * count, [0] * count)
+        if not self.lost_threshold:
+            return state
+        return replace(state, first_scores=[one.score for one in self._look(model, state, picture, boxes)])
 
     @torch.no_grad()
     def step(self, model: VideoPreTrainedModel, state: TrackingState, frame: Picture) -> TrackingState:
         """The state after one more frame. The given one is left as it was."""
         picture = as_frame(frame)
-        search, mask, crops = self._cut(picture, state.boxes, "search")
-        places, confidences = model.locate(
-            state.template,
-            state.online_template,
-            search.to(model.device),
-            state.template_mask,
-            state.online_template_mask,
-            mask.to(model.device),
-        )
-        # One copy, so that an accelerator is waited for once.
-        answers = torch.cat([places.float(), confidences.float().sigmoid()[:, None]], dim=1).cpu()
-        height, width = picture.shape[1:]
-        found = [crop.to_pixels(box) for crop, box in zip(crops, answers[:, :4].tolist(), strict=True)]
-        boxes = [
-            clip_box(with_inertia(new, old, self.size_inertia), width, height)
-            for new, old in zip(found, state.boxes, strict=True)
-        ]
-        scores = answers[:, 4]
-        state = replace(state, boxes=boxes, scores=scores.tolist(), frames_seen=state.frames_seen + 1)
-        is_sure = (scores > self.update_threshold)[:, None, None]
+        boxes, scores, frames_lost = [], [], []
+        for number, near in enumerate(self._look(model, state, picture, state.boxes)):
+            sighting, is_visible = self._judged(model, state, picture, number, near)
+            boxes.append(clip_box(sighting.box, picture.shape[2], picture.shape[1]))
+            scores.append(sighting.score)
+            frames_lost.append(0 if is_visible else state.frames_lost[number] + 1)
+        state = replace(state, boxes=boxes, scores=scores, frames_lost=frames_lost, frames_seen=state.frames_seen + 1)
+        is_sure = (torch.tensor(scores) > self.update_threshold) & torch.tensor(state.visible)
         if state.frames_seen % self.update_interval or not is_sure.any():
             return state
-        (template, mask), is_sure = self._template(model, picture, boxes), is_sure.to(model.device)
+        (template, mask), is_sure = self._template(model, picture, boxes), is_sure[:, None, None].to(model.device)
         return replace(
             state,
             online_template=torch.where(is_sure, template, state.online_template),
             online_template_mask=torch.where(is_sure, mask, state.online_template_mask),
         )
+
+    def _judged(
+        self, model: VideoPreTrainedModel, state: TrackingState, frame: torch.Tensor, number: int, near: _Sighting
+    ) -> tuple[_Sighting, bool]:
+        """An object's place and whether it is visible, from what was seen `near` its last box or else far from it."""
+        last, first_score, frames_lost = state.boxes[number], state.first_scores[number], state.frames_lost[number]
+        least = (self.lost_threshold + self.found_threshold) / 2 if frames_lost else self.lost_threshold
+        if not near.score < least * first_score:
+            return near._replace(box=with_inertia(near.box, last, self.size_inertia)), True
+        height, width = frame.shape[1:]
+        places = places_to_search(last, width, height, self.search_factor, frames_lost)
+        far = max(self._look(model, state, frame, places, number), key=lambda one: one.score)
+        if far.score >= least * first_score:  # a second look has it in the middle
+            (far,) = self._look(
+                model, state, frame, [clip_box(with_inertia(far.box, last, 0.5), width, height)], number
+            )
+            if far.score >= self.found_threshold * first_score:
+                return far, True
+        return near._replace(box=with_inertia(near.box, last, 1.0)), False
+
+    def _look(
+        self,
+        model: VideoPreTrainedModel,
+        state: TrackingState,
+        frame: torch.Tensor,
+        boxes: Sequence[Box],
+        number: int | None = None,
+    ) -> list[_Sighting]:
+        """Around each object's own box or, with a `number`, for that one object around each of the boxes."""
+        search, mask, crops = self._cut(frame, boxes, "search")
+        parts = [state.template, state.online_template, state.template_mask, state.online_template_mask]
+        if number is not None:
+            parts = [part[[number] * len(boxes)] for part in parts]
+        outputs = model.locate(*parts[:2], search.to(model.device), *parts[2:], mask.to(model.device))
+        places, confidences, corners = (output.float().reshape(len(boxes), -1) for output in outputs)
+        # One copy, so that an accelerator is waited for once.
+        answers, sightings = torch.cat([places, confidences.sigmoid(), corners], dim=1).cpu().numpy(), []
+        for answer, crop, box in zip(answers, crops, boxes, strict=True):
+            place = answer[:4].tolist()
+            if self.motion_spread is not None:
+                spread = self.motion_spread / self.search_factor if number is None else math.inf
+                place = likeliest_box(answer[5:].reshape(outputs[2].shape[1:]), crop.to_fractions(box)[2:], spread)
+            sightings.append(_Sighting(crop.to_pixels(place), float(answer[4])))
+        return sightings
 
     def iterate(
         self,
@@ -134,18 +187,22 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
         """Each frame with its results, one per object. `box` lies in the first frame used."""
         with opened(video, self.source_fps) as reader:
             part = reader.frames_between(start_seconds, end_seconds, start_frame)
-            state = None
-            for index, frame in zip(part, prefetched(reader.stream(part)), strict=True):
-                state = self.start(model, frame, box) if state is None else self.step(model, state, frame)
-                time = float(reader.timestamps_at([index]))
-                found = enumerate(zip(state.boxes, state.scores, strict=True))
-                yield (
-                    frame,
-                    [
-                        TrackResult(frame=index, time=time, object_id=number, box=box, score=score)
-                        for number, (box, score) in found
-                    ],
-                )
+            times = reader.timestamps_at(part).tolist()
+            yield from self.follow(model, zip(part, times, prefetched(reader.stream(part)), strict=True), box)
+
+    def follow(
+        self, model: VideoPreTrainedModel, frames: Iterable[tuple[int, float, torch.Tensor]], box: Boxes
+    ) -> Iterator[tuple[torch.Tensor, list[TrackResult]]]:
+        """Like `iterate`, for frames that come with their number and their time, as from a `LiveVideo`."""
+        state = None
+        for index, time, frame in frames:
+            state = self.start(model, frame, box) if state is None else self.step(model, state, frame)
+            found = enumerate(zip(state.boxes, state.scores, state.visible, strict=True))
+            results = [
+                TrackResult(frame=index, time=time, object_id=number, box=box, score=score, visible=visible)
+                for number, (box, score, visible) in found
+            ]
+            yield frame, results
 
     def track(self, model: VideoPreTrainedModel, video: Video, box: Boxes, **settings: Any) -> list[TrackResult]:
         return [result for _, results in self.iterate(model, video, box, **settings) for result in results]
@@ -166,9 +223,3 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
     ) -> tuple[torch.Tensor, torch.Tensor]:
         pixels, masks, _ = self._cut(frame, boxes, "template")
         return model.base_model.embed(pixels.to(model.device)), masks.to(model.device)
-
-
-def _checked_boxes(box: Boxes, frame: torch.Tensor) -> list[Box]:
-    is_list = isinstance(box, list | tuple | np.ndarray | torch.Tensor) and len(box) > 0 and np.ndim(box[0]) == 1
-    boxes: list = list(box) if is_list else [box]
-    return [checked_box(one, frame.shape[2], frame.shape[1]) for one in boxes]
