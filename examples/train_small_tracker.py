@@ -5,6 +5,7 @@ hf-video evaluate tracker my_sequences
 """
 
 import argparse
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ import torch
 from transformers import set_seed
 
 from examples.sprite_scenes import SpriteScenes, sample_pictures
-from hf_video_models import VideoTrainer, from_image_model, recipe_for
+from hf_video_models import VideoCollator, VideoTrainer, from_image_model, recipe_for
+from hf_video_models.models.base.pretrained import VideoPreTrainedModel
 
 BATCH_SIZE = 16
 
@@ -41,6 +43,35 @@ SMALL: dict[str, Any] = {
 }
 
 
+@torch.no_grad()
+def start_matching(model: VideoPreTrainedModel, crops: torch.Tensor) -> None:
+    """First weights with which the search crop looks for its like in the templates. Random ones learn that slowly.
+
+    Four channels say which crop a token is of and, in a template, where it lies. The others hold its looks.
+    """
+    base, (side, _, search_side) = model.base_model, model.config.map_sides
+    features = base.backbone.eval()(crops).last_hidden_state.movedim(1, -1).flatten(0, 2)
+    variances, directions = (
+        part[..., -(model.config.hidden_size - 4) :] for part in torch.linalg.eigh(features.T.cov())
+    )
+    # Unwhitened, all tokens would look alike.
+    whitening = (directions / (variances + 0.1 * variances.mean() + 1e-6).sqrt()).T
+    base.projection.weight.zero_()[-len(whitening) :] = whitening
+    base.projection.bias.copy_(-base.projection.weight @ features.mean(0))
+
+    places = torch.cartesian_prod(*[torch.linspace(-1, 1, side)] * 2)
+    in_template = torch.column_stack([torch.ones(side**2), 2 * places, 3 * (-2 * places.square().sum(1)).exp()])
+    in_search = torch.tensor([-1.0, 0, 0, 0]).expand(search_side**2, -1)
+    base.positions.weight.normal_(std=0.05)[:, :4] = torch.cat([in_template, in_template, in_search])
+    for layer in base.encoder:
+        query, key, value = layer.attention.qkv.weight.unflatten(0, (3, layer.attention.num_heads, -1))
+        query.mul_(1.7)[..., :4] = 0
+        key.copy_(query)
+        value[..., :4] *= 3
+        query[::2, 0, 0], key[::2, 0, 0] = 4, -4  # every other head attends across the crops
+    base.decoder_norm.weight.fill_(0.1)
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("output", type=Path)
@@ -51,14 +82,8 @@ def main(arguments: list[str] | None = None) -> None:
 
     set_seed(0)
     model, processor = from_image_model("cswintt", options.backbone, **SMALL)
-    with torch.no_grad():
-        # With equal query and key weights, attention compares appearances from the first step on.
-        for layer in model.base_model.encoder:
-            query, key, _ = layer.attention.qkv.weight.chunk(3)
-            key.copy_(query.mul_(1.5))
-        model.base_model.positions.weight.normal_(std=0.2)
-        model.base_model.decoder_norm.weight.fill_(0.1)
-
+    scenes = SpriteScenes(sample_pictures(options.pictures))
+    start_matching(model, VideoCollator(processor)(list(islice(scenes, 64)))["search"])
     recipe = recipe_for(
         "object-tracking",
         stage="joint",
@@ -79,7 +104,7 @@ def main(arguments: list[str] | None = None) -> None:
     trainer = VideoTrainer(
         model,
         recipe.training_arguments(options.output, has_validation=False, is_stream=True),
-        train_dataset=SpriteScenes(sample_pictures(options.pictures)),
+        train_dataset=scenes,
         processing_class=processor,
         recipe=recipe,
         dataset_name="generated scenes",

@@ -59,7 +59,7 @@ def lines_of_numbers(text: str) -> Iterator[tuple[int, list[float] | None]]:
     has_begun = False
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.replace('"', "").strip().strip(",;|").strip()
-        if not line or line.startswith("#"):
+        if not line or line.startswith("# "):
             continue
         cells = re.split(r"[\s;|]+", line)
         # Where something else separates the cells, a comma in one is a decimal comma.

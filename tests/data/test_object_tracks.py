@@ -52,6 +52,7 @@ def test_cvat():
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
+        ("groundtruth.txt", "#N/A,1,5,5\n1,1,5,5\n", "line 1"),
         ("gt.txt", "0,1,1,1,5,5\n", "count from 1"),
         ("gt.txt", "1,-1,1,1,5,5\n", "has an id"),
         ("gt.txt", "1,1,1,1,5,5\n1,1,2,1,5,5\n", "two boxes"),

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from hf_video_models import VideoTrainer, score_model, train_model
+from hf_video_models import VideoTrainer, load_model, score_model, train_model
 from tests.support.commands import hf_video
 from tests.support.tiny import save_tiny
-from tests.support.videos import write_label_folders
+from tests.support.videos import write_label_folders, write_untrimmed
 from tests.training.test_reuse import same_weights
 
 
@@ -58,3 +58,11 @@ def test_held_out_videos_stay_unseen_where_they_are_the_only_measure(source, set
     assert result.get("refitted", False) == is_refitted
     if not is_refitted:
         assert score_model("model", "data/train")["videos"] == result["videos"]
+
+
+def test_a_detector_extracts_each_video_once_and_keeps_its_threshold(tiny):
+    actions = write_untrimmed(Path("actions"))
+    settings = {"task": "detection", "max_steps": 30, "refit": True}
+    result = train_model(tiny("video_swin"), actions, "model", **settings)
+    assert len(list(Path("model/_features").iterdir())) == 3
+    assert load_model("model")[1].threshold == result["threshold"] != 0.3

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import cached_property
 from typing import Protocol
 
@@ -69,7 +70,9 @@ class ModelEncoder:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(model_fingerprint(self._module), vars(self.settings))
+        # A detector's further settings, such as its threshold, change no feature.
+        of_clips = {setting.name: getattr(self.settings, setting.name) for setting in fields(ClipSettings)}
+        return fingerprint(model_fingerprint(self._module), of_clips)
 
     @cached_property
     def extractor(self) -> str:
