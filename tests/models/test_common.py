@@ -154,3 +154,10 @@ def test_merging_equal_tokens_changes_nothing(model_type, settings):
     use_fast_mode(model, token_merging=0.4)
     torch.testing.assert_close(model(flat).logits, expected[0])
     assert not torch.allclose(model(varied).logits, expected[1])
+
+
+@torch.no_grad()
+def test_a_fused_product_in_bfloat16_is_as_exact_as_a_plain_one():
+    inputs, weight, bias = (torch.randn(shape).bfloat16() for shape in ((256, 128), (256, 128), 256))
+    expected = torch.nn.functional.gelu(inputs.float() @ weight.float().T + bias)
+    torch.testing.assert_close(linear(inputs, weight, bias, "gelu"), expected.bfloat16(), atol=0.02, rtol=0.02)

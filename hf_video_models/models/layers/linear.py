@@ -100,12 +100,18 @@ def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
         and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
         and inputs.is_cpu
         and {type(inputs), type(weight)} <= {torch.Tensor, nn.Parameter}
-        and inputs.dtype == weight.dtype == torch.float32
+        and inputs.dtype == weight.dtype
+        and (weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and _can_infer_in_bfloat16()))
         and inputs.numel() * len(weight) >= _LEAST_WORK
         and bool(torch.backends.mkldnn.enabled)
         and not torch.is_autocast_enabled("cpu")
         and not _may_be_in_a_function_transform()
     )
+
+
+@falling_back_to(lambda: False)
+def _can_infer_in_bfloat16() -> bool:
+    return not torch.is_grad_enabled() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 @falling_back_to(lambda: True)
