@@ -37,9 +37,11 @@ SMALL: dict[str, Any] = {
     "corner_loss_weight": 1.0,
     "confidence_loss_weight": 2.0,
     "dropout": 0.0,
-    "motion_spread": 0.25,
-    "update_interval": 10,
-    "size_inertia": 0.7,
+    "motion_spread": 0.12,
+    "update_interval": 25,
+    "update_threshold": 0.8,
+    "lost_threshold": 0.25,
+    "size_inertia": 0.95,
 }
 
 

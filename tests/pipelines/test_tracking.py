@@ -75,7 +75,7 @@ def test_a_score_that_says_nothing_loses_nothing(tiny, video):
 
 def test_the_wide_search_covers_the_whole_picture():
     seen = np.zeros((360, 640), bool)
-    for frames_lost in range(15):
+    for frames_lost in range(5, 20):
         for x, y, w, h in places_to_search((10, 10, 30, 40), 640, 360, 4, frames_lost):
             left, top = (max(round(centre - 35), 0) for centre in (x + w / 2, y + h / 2))
             seen[top : top + 71, left : left + 71] = True

@@ -13,7 +13,7 @@ from hf_video_models import calibrate_int8, explain, load_model, use_runtime
 from hf_video_models.encoders.adapters import encoder_of
 from hf_video_models.runtimes import graph_store, graphs, openvino_runtime
 from tests.support.commands import hf_video, python, succeeds_in_a_fork
-from tests.support.tiny import BOX, CLASSIFIER_TYPES, save_colour_judge, tiny_model
+from tests.support.tiny import BOX, CLASSIFIER_TYPES, save_colour_judge, save_tiny, tiny_model
 
 pytestmark = pytest.mark.usefixtures("without_gradients")
 
@@ -211,3 +211,13 @@ def test_a_forked_loader_can_free_an_inherited_graph(small):
     use_runtime(model, "openvino")(clips)
     gc.collect()  # what other tests left is not the child's to free
     assert succeeds_in_a_fork(lambda: (use_runtime(model, "torch"), gc.collect()))
+
+
+@pytest.mark.parametrize(
+    ("model_type", "settings"), [("time_sformer", {}), ("time_sformer", {"layer_scale": True}), ("mtv", {})]
+)
+@pytest.mark.parametrize("token_merging", [0, 0.1])
+def test_calibrated_int8_runs_with_class_tokens(model_type, settings, token_merging, clips):
+    folder = save_tiny(model_type, "model", **settings)
+    model, processor = load_model(folder, device="cpu", token_merging=token_merging)
+    assert calibrate_int8(model, processor, clips / "train").cosine > 0.9

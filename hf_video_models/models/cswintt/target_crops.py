@@ -66,6 +66,12 @@ def with_inertia(box: Box, previous: Box, inertia: float) -> Box:
     return x - wider / 2, y - taller / 2, w + wider, h + taller
 
 
+def is_whole(box: Box, width: int, height: int) -> bool:
+    """Whether it stays clear of the picture's edges."""
+    x, y, w, h = box
+    return min(x, y, width - x - w, height - y - h) > 1
+
+
 def clip_box(box: Box, width: int, height: int) -> Box:
     """Keep the box in the picture, and at least 10 pixels a side."""
 

@@ -21,6 +21,8 @@ class TrackingState:
     # The model's score in the first frame, where the object is known to be, and for how many frames it has been lost.
     first_scores: list[float]
     frames_lost: list[int]
+    # The latest frame in which the object was sure and whole, with its box there.
+    sure_views: list[tuple[torch.Tensor, Box]]
 
     @property
     def visible(self) -> list[bool]:

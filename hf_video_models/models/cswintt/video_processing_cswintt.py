@@ -19,9 +19,11 @@ from ..base.pretrained import VideoPreTrainedModel
 from ..base.results import Box, TrackResult
 from .corner_pairs import likeliest_box
 from .first_boxes import Boxes, checked_boxes
-from .target_crops import Crop, clip_box, with_inertia
+from .target_crops import Crop, clip_box, is_whole, with_inertia
 from .tracking_state import TrackingState
-from .wide_search import places_to_search
+from .wide_search import painted_over, places_to_search
+
+_LEAST_ODDS_RATIO = 10  # by which a find must beat what was there before
 
 
 class _Sighting(NamedTuple):
@@ -104,7 +106,8 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
         picture = as_frame(frame)
         boxes = checked_boxes(box, picture)
         template, count = self._template(model, picture, boxes), len(boxes)
-        state = TrackingState(boxes, [1.0] * count, 0, *template, *template, [1.0] * count, [0] * count)
+        views = list(zip([picture.clone()] * count, boxes, strict=True))  # a camera may reuse its buffer
+        state = TrackingState(boxes, [1.0] * count, 0, *template, *template, [1.0] * count, [0] * count, views)
         if not self.lost_threshold:
             return state
         return replace(state, first_scores=[one.score for one in self._look(model, state, picture, boxes)])
@@ -119,7 +122,19 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
             boxes.append(clip_box(sighting.box, picture.shape[2], picture.shape[1]))
             scores.append(sighting.score)
             frames_lost.append(0 if is_visible else state.frames_lost[number] + 1)
-        state = replace(state, boxes=boxes, scores=scores, frames_lost=frames_lost, frames_seen=state.frames_seen + 1)
+        kept, views = picture.clone(), list(state.sure_views)
+        for number, (box, score) in enumerate(zip(boxes, scores, strict=True)):
+            is_clear = not frames_lost[number] and score >= self.found_threshold * state.first_scores[number]
+            if is_clear and is_whole(box, picture.shape[2], picture.shape[1]):
+                views[number] = kept, box
+        state = replace(
+            state,
+            boxes=boxes,
+            scores=scores,
+            frames_lost=frames_lost,
+            sure_views=views,
+            frames_seen=state.frames_seen + 1,
+        )
         is_sure = (torch.tensor(scores) > self.update_threshold) & torch.tensor(state.visible)
         if state.frames_seen % self.update_interval or not is_sure.any():
             return state
@@ -136,18 +151,27 @@ class CSWinTTVideoProcessor(VideoProcessor[TrackerSettings]):
         """An object's place and whether it is visible, from what was seen `near` its last box or else far from it."""
         last, first_score, frames_lost = state.boxes[number], state.first_scores[number], state.frames_lost[number]
         least = (self.lost_threshold + self.found_threshold) / 2 if frames_lost else self.lost_threshold
-        if not near.score < least * first_score:
+        if not near.score < least * first_score and not (
+            frames_lost and self._is_look_alike(model, state, number, near)
+        ):
             return near._replace(box=with_inertia(near.box, last, self.size_inertia)), True
-        height, width = frame.shape[1:]
+        # At the picture's edge its box has shrunk, so it is sought in the size that it had before.
+        (height, width), last = frame.shape[1:], with_inertia(last, state.sure_views[number][1], 1.0)
         places = places_to_search(last, width, height, self.search_factor, frames_lost)
-        far = max(self._look(model, state, frame, places, number), key=lambda one: one.score)
-        if far.score >= least * first_score:  # a second look has it in the middle
+        far = max(self._look(model, state, frame, places, number), key=lambda one: one.score) if places else None
+        if far and far.score >= least * first_score:  # a second look has it in the middle
             (far,) = self._look(
                 model, state, frame, [clip_box(with_inertia(far.box, last, 0.5), width, height)], number
             )
-            if far.score >= self.found_threshold * first_score:
+            if far.score >= self.found_threshold * first_score and not self._is_look_alike(model, state, number, far):
                 return far, True
         return near._replace(box=with_inertia(near.box, last, 1.0)), False
+
+    def _is_look_alike(self, model: VideoPreTrainedModel, state: TrackingState, number: int, found: _Sighting) -> bool:
+        """Whether something about as convincing was at that place already, while the object was elsewhere."""
+        frame, box = state.sure_views[number]
+        (rival,) = self._look(model, state, painted_over(frame, box), [found.box], number)
+        return _LEAST_ODDS_RATIO * rival.score * (1 - found.score) > found.score * (1 - rival.score)
 
     def _look(
         self,

@@ -153,7 +153,7 @@ class TimeSformerLayer(GradientCheckpointingLayer):
         tokens = self.attention_norm(groups.split_with_class_tokens(class_tokens, patches))
         update = self.attention(tokens, groups.attention_bias(key_bias, patches.device), maps)
         update = self._dropped(self.attention_scale(update))
-        return _mean_over_groups(update[:, 0], class_tokens), groups.merge(update[:, 1:])
+        return _mean_over_groups(update[:, :1], class_tokens), groups.merge(update[:, 1:])
 
     def _after_mlp(self, class_tokens: torch.Tensor, patches: torch.Tensor) -> Tokens:
         # One row for each class token, so that stochastic depth is drawn per clip, or per frame if space-only.
