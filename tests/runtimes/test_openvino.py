@@ -70,10 +70,10 @@ def test_the_tracker_and_the_detector_equal_pytorch(tiny, video, runs):
 
     boxes = "--box", ",".join(map(str, BOX)), "--box", "1,1,20,12"
     expected, found = results("track", video, "--model", tiny("cswintt"), *boxes, "--end", 0.2)
-    assert len(runs) == 1 + 8
+    assert len(runs) == 1 + 10
     torch.testing.assert_close(*([one["box"] for one in track] for track in (found, expected)), atol=1e-2, rtol=0)
     (expected,), (found,) = results("detect", video, "--model", tiny("self_detr"))
-    assert {sample[0].ndim for sample in runs[9:]} == {5, 3}  # clips and features
+    assert {sample[0].ndim for sample in runs[11:]} == {5, 3}  # clips and features
     assert found["detections"] == [pytest.approx(one, abs=1e-3) for one in expected["detections"]]
 
 
