@@ -44,7 +44,7 @@ class SpriteScenes(torch.utils.data.IterableDataset):
         for number in count(worker.id, worker.num_workers) if worker else count():
             random = np.random.default_rng([self._seed, number])
             # Some targets are simply a part of the background, so that a pasted edge is not what gives them away.
-            frames, boxes = (self._with_a_figure if random.random() < 0.8 else self._with_a_region)(random)
+            frames, boxes = (self._with_a_figure if random.random() < 0.75 else self._with_a_region)(random)
             frames = [_filmed(frame, random) for frame in frames]
             yield {"name": f"scene {number}", "video": frames, "boxes": [*boxes, _ABSENT], "triplet": (0, 1, 2)}
 
@@ -52,7 +52,10 @@ class SpriteScenes(torch.utils.data.IterableDataset):
         return random_patch(self._pictures, 288, (0.15, 1.0), random)
 
     def _with_a_figure(self, random: np.random.Generator) -> tuple[list[Image.Image], list[list[float]]]:
-        target, side, centre = Sprite(self._pictures, random), random.uniform(16, 38), np.full(2, _SCENE / 2)
+        target, side, centre = Sprite(self._pictures, random), random.uniform(12, 38), np.full(2, _SCENE / 2)
+        # Some targets are a part of a figure, as a face is. Otherwise every box would grow to the whole.
+        shares = random.uniform(0.4, 0.8, 2) if random.random() < 0.35 else np.ones(2)
+        margins = (1 - shares) * random.uniform(0.15, 0.85, 2)
         others = [Sprite(self._pictures, random) for _ in range(random.integers(1, 5))]
         others += [target.look_alike() for _ in range(random.integers(3))]
         figures = [other.picture(side * math.exp(random.normal(0, 0.25))) for other in others]
@@ -65,7 +68,8 @@ class SpriteScenes(torch.utils.data.IterableDataset):
             for figure in figures:
                 paste(empty, figure, centre + side * random.uniform(0.6, 2.4) * _direction(random))
             frames.append(empty.copy())
-            boxes.append(paste(frames[-1], target.picture(side), centre))
+            whole = np.array(paste(frames[-1], target.picture(side / math.sqrt(shares.prod())), centre))
+            boxes.append([*(whole[:2] + margins * whole[2:]), *(shares * whole[2:])])
             if amount and random.random() < 0.2:  # partly hidden
                 place = centre + side * random.uniform(0.5, 1.0) * _direction(random)
                 for scene in (frames[-1], empty):

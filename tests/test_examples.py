@@ -54,7 +54,7 @@ def test_attention_ablation(capsys):
 def test_small_tracker():
     save_image_model("resnet", "image")
     scenes, misses = list(islice(SpriteScenes(sample_pictures(), seed=9), 32)), []
-    for steps in ("1", "30"):
+    for steps in ("1", "60"):
         train_small_tracker.main([steps, "--backbone", "image", "--steps", steps])
         model, processor = load_model(steps, device="cpu")
         batch = VideoCollator(processor, training=False)(scenes)

@@ -1,8 +1,11 @@
 """Scoring many videos with a classifier, with decoding ahead of the model."""
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, MutableMapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from weakref import WeakValueDictionary
 
 import torch
 
@@ -44,7 +47,7 @@ def video_scores(
     """A row that has `features`, of a frozen backbone, needs only the head."""
     encoder = encoder_for_head(model, processor)
     readers = reading_threads(encoder.device)
-    read = in_background(partial(_read, processor, encoder.device), enumerate(rows), readers)
+    read = in_background(partial(_read, processor, encoder.device, WeakValueDictionary()), enumerate(rows), readers)
     for batch in prefetched(_batches(read, encoder)):
         _encode(encoder, batch)
         for result in batch:
@@ -73,14 +76,22 @@ def _batches(results: Iterable[Scored], encoder: ClipEncoder) -> Iterator[list[S
     yield batch
 
 
-def _read(processor: ClipProcessor, device: torch.device, numbered: tuple[int, Row]) -> Scored:
+def _read(
+    processor: ClipProcessor,
+    device: torch.device,
+    openings: "MutableMapping[str, threading.Lock]",
+    numbered: tuple[int, Row],
+) -> Scored:
     """The model waits for the first video, so that one is decoded on all cores."""
     number, row = numbered
     if "features" in row:
         return Scored(row, features=row["features"])
     processor = processor.replace(**clip_part(row))
     try:
-        with opened(row["video"], processor.source_fps, threaded=number == 0) as reader:
+        with ExitStack() as stack:
+            # Rows of one video take turns to open it, so that it is downloaded and indexed once.
+            with openings.setdefault(named_source(row["video"])[0], threading.Lock()):
+                reader = stack.enter_context(opened(row["video"], processor.source_fps, threaded=number == 0))
             pixels = ready_to_send(processor.grey_levels(reader), device)
     except VideoError as error:
         return Scored(row, notes={"error": str(error)})
