@@ -88,9 +88,6 @@ class DetectionTask(Task[DetectorRecipe]):
             f"For {count} actions, an epoch has {given.get('steps_per_epoch') or steps_per_epoch(count)} steps.",
         )
 
-    def is_quick(self, model: VideoPreTrainedModel, recipe: DetectorRecipe) -> bool:
-        return model.config.dense_proposals
-
     def fit(
         self,
         model: VideoPreTrainedModel,

@@ -121,8 +121,8 @@ def train_model(
             and the papers', such as `"video-swin-tiny"`.
         overwrite: replace a model, or the checkpoints of another run, in `output_dir`.
         skip_unreadable: train without the videos that cannot be read.
-        refit: after validating, train again with the held-out videos too. By default this is done for a head or a
-            detector on cached features, if the data has a test split and the run's length is not given.
+        refit: after validating, train again with the held-out videos too. By default this is done for a head on
+            cached features, if the data has a test split and the run's length is not given.
         settings: those of `TrainingArguments`, the recipe, the config, the processor and `load_video_dataset`.
 
     Example:
