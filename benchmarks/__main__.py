@@ -6,12 +6,15 @@ import platform
 import torch
 
 from benchmarks.fast_modes import fast_modes
+from benchmarks.gpu import gpu
 from benchmarks.interfaces import interfaces
 from benchmarks.models import inference, training
 from benchmarks.scaling import scaling
 from benchmarks.timelines import timelines
 
-SECTIONS = {section.__name__: section for section in (inference, training, interfaces, timelines, fast_modes, scaling)}
+SECTIONS = {
+    section.__name__: section for section in (inference, training, interfaces, timelines, gpu, fast_modes, scaling)
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all")
@@ -27,5 +30,5 @@ if unknown := set(options.sections) - SECTIONS.keys():
 
 processor = f"{platform.machine()} with {torch.backends.cpu.get_cpu_capability()}"
 print(f"{processor}, {torch.get_num_threads()} threads, torch {torch.__version__}")
-for name in options.sections or list(SECTIONS)[: 4 if options.large else None]:
+for name in options.sections or list(SECTIONS)[: 5 if options.large else None]:
     SECTIONS[name](options.large, options.all_peers)

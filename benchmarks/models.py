@@ -40,7 +40,7 @@ LARGE: list[Case] = [
 _TRACKER_WORK = 18.5
 _RUNTIMES = ("openvino", "torch")
 # Of the logits, against ours in PyTorch's float32.
-_TOLERANCES = {"float32": 1e-4, "bfloat16": 0.1}
+TOLERANCES = {"float32": 1e-4, "bfloat16": 0.1}
 
 
 def ours_in(model: VideoPreTrainedModel, precision: str, runtime: str) -> VideoPreTrainedModel:
@@ -52,7 +52,7 @@ def inference_rows(case: Case, all_peers: bool, rounds: int) -> Iterator[Cells]:
     name, batch, frames, size, work = case
     pair, clips = make_pair(name, frames, size), torch.randn(batch, frames, 3, size, size)
     expected, converted = pair.ours(clips).logits, in_openvino(pair.peer, clips) if pair.peer else {}
-    for precision, tolerance in _TOLERANCES.items():
+    for precision, tolerance in TOLERANCES.items():
         models = [ours_in(pair.ours, precision, runtime) for runtime in _RUNTIMES]
         peers = {"OpenVINO": converted[precision], "PyTorch": in_pytorch(pair.peer, precision)} if pair.peer else {}
         if pair.peer and all_peers:

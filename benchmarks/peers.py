@@ -103,5 +103,5 @@ def in_onnxruntime(peer: Peer, clips: torch.Tensor) -> Classifier:
 def in_pytorch(peer: Peer, precision: str, *, compiled: bool = False) -> Classifier:
     dtype = getattr(torch, precision)
     model = peer if dtype == torch.float32 else copy.deepcopy(peer).to(dtype)
-    run = torch.compile(model) if compiled else model
+    run = torch.compile(model, dynamic=False) if compiled else model
     return lambda clips: run(clips.to(dtype)).float()

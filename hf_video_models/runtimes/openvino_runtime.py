@@ -14,7 +14,7 @@ from transformers import PreTrainedModel
 from ..files.fingerprints import bytes_fingerprint, fingerprint
 from ..files.messages import logger
 from ..models.base.runtime_steps import Outputs, Step
-from ..models.base.weights import model_fingerprint
+from ..models.base.weights import model_fingerprint, tensors_of, weight_places
 from .graph_store import graph_folder, store_graph, stored_graph
 from .graphs import CompiledGraph, ConversionError, Sample, exported_graph, quantised_graph
 
@@ -131,9 +131,6 @@ class WhenItPays(OpenVinoRuntime):
 
 def _state_of(model: PreTrainedModel) -> object:
     """Changes with the weights, at far less cost than their hash. Writes to `.data` leave a tensor's version alone."""
-    tensors = [tensor.detach() for tensor in (*model.parameters(), *model.buffers()) if tensor.numel()]
-    facts = [
-        (tensor.data_ptr(), tensor.is_inference() or tensor._version, tensor[(-1,) * tensor.ndim].item())
-        for tensor in tensors
-    ]
-    return facts, repr({name: value for name, value in vars(model.config).items() if "label" not in name})
+    tensors = [tensor for tensor in tensors_of(model) if tensor.numel()]
+    facts = [(tensor.is_inference() or tensor._version, tensor[(-1,) * tensor.ndim].item()) for tensor in tensors]
+    return facts, weight_places(model)

@@ -62,6 +62,8 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     # Patterns of parameter names. A parameter learns at the rate of the first role that the recipe has one for.
     parameter_roles: ClassVar[dict[str, str]] = {}
     has_labels: ClassVar[bool] = True
+    # Whether its runtime steps never wait for the device, so that a CUDA graph can record them.
+    can_be_replayed: ClassVar[bool] = True
     has_stock_weights: ClassVar[bool] = False
     # For the model card.
     paper: ClassVar[Paper | None] = None

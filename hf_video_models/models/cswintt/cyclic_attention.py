@@ -26,7 +26,6 @@ class HeadGroup:
 
     size: int
     windows: CyclicWindows
-    slots: torch.Tensor  # for each (head, window, position): its row among all (token, head) pairs
     bias: torch.Tensor  # (batch or 1, 1, windows, windows * shifts)
 
 
@@ -44,10 +43,8 @@ class HeadPlanner(nn.Module):
     def forward(self, is_real: torch.Tensor | None, device: torch.device) -> list[HeadGroup]:
         config, groups = self.config, []
         for size in sorted(set(config.window_sizes)):
-            heads = [head for head, window in enumerate(config.window_sizes) if window == size]
-            windows = cyclic_windows(
-                config.map_sides, size, tuple(config.search_translations[head] for head in heads), device
-            )
+            heads = tuple(head for head, window in enumerate(config.window_sizes) if window == size)
+            windows = cyclic_windows(config.map_sides, size, heads, tuple(config.search_translations), device)
             bias = (windows.spatial_mask * config.spatial_mask / size**2).expand(windows.bias_rows.shape)
             if str(size) in self.tables:
                 table = self.tables[str(size)]()
@@ -56,8 +53,7 @@ class HeadPlanner(nn.Module):
             if is_real is not None:  # as in the authors' code, the padding mask does not follow the translation
                 has_picture = is_real[:, windows.unrolled].any(-1)
                 bias = bias.masked_fill(~has_picture[:, None, :, None], -torch.inf)
-            slots = windows.tokens * config.num_attention_heads + torch.tensor(heads, device=device)[:, None, None]
-            groups.append(HeadGroup(size, windows, slots, bias.flatten(2)[:, None]))
+            groups.append(HeadGroup(size, windows, bias.flatten(2)[:, None]))
         return groups
 
 
@@ -73,15 +69,15 @@ class CyclicWindowAttention(Attention):
         rows = self.qkv(tokens).reshape(tokens.shape[0], -1, head_size)  # by token, then q, k or v, then head
         mixed = []
         for group in groups:
-            query_rows = group.slots + group.windows.tokens * 2 * self.num_heads
+            query_rows = group.windows.slots + group.windows.tokens * 2 * self.num_heads
             query, key, value = (
-                gather_tokens(rows, query_rows.flatten() + part * self.num_heads).unflatten(1, group.slots.shape)
+                gather_tokens(rows, query_rows.flatten() + part * self.num_heads).unflatten(1, query_rows.shape)
                 for part in range(3)
             )
             through_dft = self.config.cyclic_shifts and group.size >= _SMALLEST_DFT_WINDOW
             attend = self._in_spectrum if through_dft else self._directly
             mixed.append(attend(query, key, value, group, maps).flatten(1, 3))
-        slots = torch.cat([group.slots.flatten() for group in groups])
+        slots = torch.cat([group.windows.slots.flatten() for group in groups])
         positions = torch.empty_like(slots).scatter(0, slots, torch.arange(len(slots), device=slots.device))
         return self.projection(gather_tokens(torch.cat(mixed, dim=1), positions).view_as(tokens))
 

@@ -13,6 +13,7 @@ class CyclicWindows:
     """With r the window size, there are tokens / r² windows and r² shifts of each."""
 
     tokens: torch.Tensor  # (heads, windows, r²): the tokens of each window, after the head's translation
+    slots: torch.Tensor  # the same, as rows among all (token, head) pairs
     unrolled: torch.Tensor  # (windows, r²): the same without translation
     shifted: torch.Tensor  # (shifts, r²): the position in a window that each shift brings to each position
     spatial_mask: torch.Tensor  # (shifts,)
@@ -27,8 +28,10 @@ def bias_table_length(num_tokens: int, size: int) -> int:
 
 @cached_by_shape
 def cyclic_windows(
-    sides: tuple[int, ...], size: int, translations: tuple[int, ...], device: torch.device
+    sides: tuple[int, ...], size: int, heads: tuple[int, ...], translations: tuple[int, ...], device: torch.device
 ) -> CyclicWindows:
+    """`heads` are those of this size. Every head of the model has an entry in `translations`."""
+
     def window_tokens(translation: int) -> np.ndarray:
         starts = np.cumsum([0, *(side * side for side in sides)])
         maps = [
@@ -57,8 +60,10 @@ def cyclic_windows(
     def table(values: np.ndarray) -> torch.Tensor:
         return torch.tensor(values, device=device, dtype=torch.float32 if values.dtype.kind == "f" else torch.long)
 
+    tokens = np.stack([window_tokens(translations[head]) for head in heads])
     return CyclicWindows(
-        tokens=table(np.stack([window_tokens(translation) for translation in translations])),
+        tokens=table(tokens),
+        slots=table(tokens * len(translations) + np.array(heads)[:, None, None]),
         unrolled=table(window_tokens(0)),
         shifted=table((rows - rows[:, None]) % size * size + (columns - columns[:, None]) % size),
         spatial_mask=table(nearness[rows] * nearness[columns] - 1),

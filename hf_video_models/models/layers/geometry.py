@@ -1,6 +1,8 @@
 """Caching of tensors that depend on shapes alone, such as window indices and masks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache, wraps
 from typing import ParamSpec, TypeVar
 
@@ -12,6 +14,18 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _SHAPES_KEPT = 64
+_in_use: ContextVar[list[object] | None] = ContextVar("tables in use", default=None)
+
+
+@contextmanager
+def tables_in_use() -> Iterator[list[object]]:
+    """Collects what the block looks up, for a caller that needs it to outlive the cache."""
+    tables: list[object] = []
+    token = _in_use.set(tables)
+    try:
+        yield tables
+    finally:
+        _in_use.reset(token)
 
 
 def cached_by_shape(build: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -31,6 +45,9 @@ def cached_by_shape(build: Callable[Arguments, Result]) -> Callable[Arguments, R
     def lookup(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         # Cached tensors must be ordinary ones: they outlive an export or an inference_mode block.
         with torch.inference_mode(False):
-            return as_constant(*args, **kwargs)
+            table = as_constant(*args, **kwargs)
+        if (tables := _in_use.get()) is not None:
+            tables.append(table)
+        return table
 
     return lookup

@@ -123,11 +123,26 @@ class TubeletEmbedding(nn.Conv3d):
 
     def forward(self, clips: torch.Tensor) -> torch.Tensor:
         """(batch, frames, channels, height, width) to (batch, steps, rows, columns, width). Remainders are cut."""
-        t, h, w = self.weight.shape[2:]
-        _, frames, _, height, width = clips.shape
-        whole = clips[:, : frames - frames % t, :, : height - height % h, : width - width % w]
-        tubelets = rearrange(whole, "b (s t) c (y h) (x w) -> b s y x (c t h w)", t=t, h=h, w=w)
-        return linear(tubelets, self.weight.flatten(1), self.bias)
+        return _embedded(clips, self.weight, self.bias)
+
+
+class PatchEmbedding(nn.Conv2d):
+    """The same for single frames. Unlike cuDNN's convolution, a matrix product keeps float32 on a GPU."""
+
+    def __init__(self, num_channels: int, width: int, patch_size: int) -> None:
+        super().__init__(num_channels, width, patch_size, stride=patch_size)
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        """(batch, channels, height, width) to (batch, width, rows, columns), with the width last in memory."""
+        return _embedded(frames[:, None], self.weight[:, :, None], self.bias)[:, 0].movedim(-1, 1)
+
+
+def _embedded(clips: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    t, h, w = kernel.shape[2:]
+    _, frames, _, height, width = clips.shape
+    whole = clips[:, : frames - frames % t, :, : height - height % h, : width - width % w]
+    tubelets = rearrange(whole, "b (s t) c (y h) (x w) -> b s y x (c t h w)", t=t, h=h, w=w)
+    return linear(tubelets, kernel.flatten(1), bias)
 
 
 class TransformerLayer(GradientCheckpointingLayer):

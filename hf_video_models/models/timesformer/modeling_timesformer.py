@@ -21,6 +21,7 @@ from ..layers.attention import Maps, SelfAttention
 from ..layers.layers import (
     LearnedEmbedding,
     Mlp,
+    PatchEmbedding,
     drop_path,
     layer_scale,
     optional_norm,
@@ -43,7 +44,7 @@ class TimeSformerEmbeddings(nn.Module):
         super().__init__()
         self.config = config
         width, (rows, columns) = config.hidden_size, config.grid_size
-        self.patches = nn.Conv2d(config.num_channels, width, config.patch_size, stride=config.patch_size)
+        self.patches = PatchEmbedding(config.num_channels, width, config.patch_size)
         self.class_token = LearnedEmbedding(1, 1, width)
         self.positions = (
             LearnedEmbedding(1, 1 + rows * columns, width) if config.position_embeddings != "none" else None
