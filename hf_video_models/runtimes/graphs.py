@@ -121,18 +121,25 @@ def _plain_float32(model: PreTrainedModel) -> PreTrainedModel:
     return copy.deepcopy(model, {id(tensor): tensor for tensor in tensors} | {id(model.runtime): None}).float()
 
 
+def _is_weight(value: "openvino.Output") -> bool:
+    return value.get_node().get_type_name() == "Constant"
+
+
 def quantised_graph(graph: "openvino.Model", samples: Sequence[Sample]) -> "openvino.Model":
     """Its linear layers get 8-bit weights and inputs, with the ranges that the samples show."""
     nncf = import_without_telemetry("nncf")
     nncf.set_log_level(logging.ERROR)
     # The patch embedding is little work, and rounding the pixels causes a fifth of the error.
     products = [node for node in graph.get_ordered_ops() if node.get_type_name() in ("MatMul", "Convolution")]
-    first = [node.get_friendly_name() for node in products[:1]]
+    # Products without a weight are little work too, and some choose which tokens to merge.
+    exact = products[:1] + [node for node in products[1:] if not any(map(_is_weight, node.input_values()))]
     with redirect_stdout(sys.stderr):  # its progress bars
         return nncf.quantize(
             graph,
             nncf.Dataset(samples, lambda sample: [part.numpy() for part in in_float32(sample)]),
             subset_size=len(samples),
             model_type=nncf.ModelType.TRANSFORMER,
-            ignored_scope=nncf.Scope(names=first, types=["ScaledDotProductAttention"], validate=False),
+            ignored_scope=nncf.Scope(
+                names=[node.get_friendly_name() for node in exact], types=["ScaledDotProductAttention"], validate=False
+            ),
         )

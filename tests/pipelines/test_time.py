@@ -141,7 +141,7 @@ def test_a_stream_with_a_long_step_equals_its_file(length, judge):
 
 def test_a_stream_keeps_only_the_frames_of_its_clips(tiny):
     def pictures_alive():
-        return sum(type(one) is torch.Tensor and one.shape[:2] == (3, 37) for one in gc.get_objects())
+        return sum(type(one) is torch.Tensor and one.shape == (1, 3, 32, 32) for one in gc.get_objects())
 
     counts = []
 

@@ -151,3 +151,18 @@ def test_batches_views_and_random_clips(video):
     drawn = [numbers_of(processor(video, training=True)["pixel_values"][0]) for _ in range(5)]
     assert len({clip[0] for clip in drawn}) > 1
     assert all(np.diff(clip).tolist() == [2, 2, 2] for clip in drawn)
+
+
+@pytest.mark.parametrize("name", CONVENTIONS)
+@pytest.mark.parametrize("size", [(37, 51), (256, 455)])
+def test_a_part_of_a_resize_is_that_of_the_whole(name, size):
+    frame, resize = torch.randint(256, (3, 144, 200), dtype=torch.uint8), CONVENTIONS[name].resize
+    assert torch.equal(resize(frame, size, (slice(5, 30), slice(9, 40))), resize(frame, size)[:, 5:30, 9:40])
+
+
+@pytest.mark.parametrize("shape", [(1080, 1920), (97, 131)])
+def test_timesformers_resize_is_pytorchs(shape):
+    frame = torch.randint(256, (3, *shape), dtype=torch.uint8)
+    expected = torch.nn.functional.interpolate(frame[None].float(), (256, 455), mode="bilinear")[0]
+    # A position past 1,024 is rounded to a ten-thousandth of a pixel, and not every build rounds it alike.
+    torch.testing.assert_close(CONVENTIONS["timesformer"].resize(frame, (256, 455)), expected, atol=0.05, rtol=0)

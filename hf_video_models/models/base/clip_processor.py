@@ -150,14 +150,22 @@ def random_clip(reader: VideoReader, settings: ClipSettings, random: np.random.G
     return normalise(_views(reader, clip_indices(reader, settings, random), settings, random)[0], settings)
 
 
-def frame_resizer(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor], torch.Tensor]:
-    """What brings a frame of `size` to the size from which crops are cut."""
+def frame_cropper(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor], torch.Tensor]:
+    """What makes the crops (crops, 3, height, width) of a frame of `size`."""
     convention, new_size = settings.rules, _resized_size(size, settings)
     for axis in (0, 1):
         piece = -(-size[axis] * settings.crop[axis] * _LONGEST_PICTURE // (6 * new_size[axis]))
         if size[axis] > 6 * piece:
             return _shortened(size, axis, piece, settings)
-    return lambda frame: frame if new_size == size else convention.resize(frame, new_size)
+    corners = np.array(convention.crop_corners(new_size, settings.crop, settings.crops_per_clip))
+    first, (height, width) = corners.min(0), settings.crop
+    rows, columns = map(slice, first, corners.max(0) + settings.crop)
+
+    def crops(frame: torch.Tensor) -> torch.Tensor:
+        part = frame[:, rows, columns] if new_size == size else convention.resize(frame, new_size, (rows, columns))
+        return torch.stack([part[:, top : top + height, left : left + width] for top, left in corners - first])
+
+    return crops
 
 
 def _resized_size(size: Size, settings: ClipSettings) -> Size:
@@ -177,13 +185,8 @@ def _shortened(size: Size, axis: int, piece: int, settings: ClipSettings) -> Cal
     """Resizing all of a very narrow picture would take gigabytes."""
     spare = size[axis] - piece
     kept = (torch.tensor([[0], [spare // 2], [spare]]) + torch.arange(piece)).flatten()
-    resize = frame_resizer((len(kept), size[1]) if axis == 0 else (size[0], len(kept)), settings)
-    return lambda frame: resize(frame.index_select(1 + axis, kept))
-
-
-def crops(frames: torch.Tensor, settings: ClipSettings) -> list[torch.Tensor]:
-    corners = settings.rules.crop_corners((frames.shape[-2], frames.shape[-1]), settings.crop, settings.crops_per_clip)
-    return [frames[..., top : top + settings.crop[0], left : left + settings.crop[1]] for top, left in corners]
+    crops = frame_cropper((len(kept), size[1]) if axis == 0 else (size[0], len(kept)), settings)
+    return lambda frame: crops(frame.index_select(1 + axis, kept))
 
 
 def normalise(pixels: torch.Tensor, settings: Normalisation) -> torch.Tensor:
@@ -204,8 +207,7 @@ def _views(
         region = random_region(size, settings.crop if settings.keep_aspect else size, margin, random)
         resize = region_resizer(region, settings.crop, settings.rules)
         return reader.frames_at(indices.ravel(), resize).unflatten(0, indices.shape)
-    resize = frame_resizer(size, settings)
-    cropped = reader.frames_at(indices.ravel(), lambda frame: torch.stack(crops(resize(frame), settings)))
+    cropped = reader.frames_at(indices.ravel(), frame_cropper(size, settings))
     return cropped.unflatten(0, indices.shape).transpose(1, 2).flatten(0, 1)
 
 

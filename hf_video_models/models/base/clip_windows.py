@@ -15,7 +15,7 @@ from ...video.reader import VideoReader
 from ...video.sampling import spread_frames, stride_at_rate
 from ...video.steady_rate import SteadyRate, repeats_at
 from ...video.video_error import VideoError
-from .clip_processor import crops, frame_resizer
+from .clip_processor import frame_cropper
 from .clip_settings import ClipSettings
 from .results import Progress
 
@@ -75,10 +75,6 @@ class WindowPlan:
         return length < self._least_length and self.count(int(length)) == 1
 
 
-def _cropped(frames: list[torch.Tensor], settings: ClipSettings) -> torch.Tensor:
-    return torch.stack(crops(torch.stack(frames), settings))
-
-
 def file_windows(
     reader: VideoReader,
     settings: ClipSettings,
@@ -99,7 +95,7 @@ def file_windows(
         is_needed[steady.frames(plan.ticks(number, length))] = True
     needed = np.flatnonzero(is_needed)
     decoded = zip(needed, reader.stream(needed), strict=True)
-    resize = frame_resizer((reader.height, reader.width), settings)
+    crops = frame_cropper((reader.height, reader.width), settings)
 
     held: dict[int, torch.Tensor] = {}
     for number in range(first, count):
@@ -107,14 +103,14 @@ def file_windows(
         held = {index: frame for index, frame in held.items() if index >= indices[0]}
         while indices[-1] not in held:
             index, frame = next(decoded)
-            held[int(index)] = resize(frame) if cut is None else cut(int(index), frame)
+            held[int(index)] = crops(frame) if cut is None else cut(int(index), frame)[None]
         ticks = (
             plan.bound(number),
             length if number == count - 1 else plan.bound(number + 1),
             plan.centre(number, length),
         )
         start, end, centre = map(steady.seconds, ticks)
-        yield Window(start, end, centre, _cropped([held[index] for index in indices], settings))
+        yield Window(start, end, centre, torch.stack([held[index] for index in indices], dim=1))
         if progress is not None:
             progress(number + 1, count)
 
@@ -134,13 +130,13 @@ def stream_windows(frames: Iterable[Picture], fps: float, settings: ClipSettings
         ticks = plan.ticks(number, total).tolist()
         if not held.keys() >= set(ticks):  # the middle of a stream that was shorter than a long step is gone
             ticks = plan.ticks(0, opening).tolist()
-        pixels = _cropped([held[tick] for tick in ticks], settings)
+        pixels = torch.stack([held[tick] for tick in ticks], dim=1)
         return Window(plan.bound(number) / fps, end / fps, plan.centre(number, total) / fps, pixels)
 
     for frame in map(as_frame, frames):
         if not length:
             size = list(frame.shape[1:])
-            resize = frame_resizer((size[0], size[1]), settings)
+            crops = frame_cropper((size[0], size[1]), settings)
         latest = transforms.resize(frame, size).clone()  # a camera may reuse its buffer
         new_ticks = range(length, length + repeats)
         length += repeats
@@ -148,7 +144,7 @@ def stream_windows(frames: Iterable[Picture], fps: float, settings: ClipSettings
             wanted |= plan.possible_ticks(planned)
             planned += 1
         if kept := [tick for tick in new_ticks if tick in wanted or tick < opening]:
-            held |= dict.fromkeys(kept, resize(latest))
+            held |= dict.fromkeys(kept, crops(latest))
         wanted = {tick for tick in wanted if tick >= length}
         # A window is ready once its frames are here and it is known not to be the last.
         while plan.ticks(number)[-1] < length and number < plan.count(length) - 1:
@@ -157,7 +153,7 @@ def stream_windows(frames: Iterable[Picture], fps: float, settings: ClipSettings
             earliest = min(plan.possible_ticks(number))
             held = {tick: picture for tick, picture in held.items() if tick >= earliest}
     if length:
-        held[length - 1] = resize(latest)
+        held[length - 1] = crops(latest)
     while length and number < plan.count(length):
         yield window(length)
         number += 1

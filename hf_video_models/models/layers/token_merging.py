@@ -1,7 +1,6 @@
 """Token merging (Bolya and others, 2023) for video: a position is merged in all steps at once, so time stays intact."""
 
 import torch
-from torch.nn import functional
 
 
 def merge_tokens(tokens: torch.Tensor, sizes: torch.Tensor | None, share: float) -> tuple[torch.Tensor, torch.Tensor]:
@@ -11,21 +10,29 @@ def merge_tokens(tokens: torch.Tensor, sizes: torch.Tensor | None, share: float)
     count = min(round(positions * share), positions // 2)
     if count == 0:
         return tokens, sizes
-    tubes = tokens.transpose(1, 2).flatten(2)
     # Of the even positions, those most like an odd one join it.
-    directions = functional.normalize(tubes - tubes.mean(1, keepdim=True), dim=-1)
-    likeness, partners = (directions[:, ::2] @ directions[:, 1::2].transpose(1, 2)).max(-1)
+    centred = (tokens - tokens.mean(2, keepdim=True)).float()
+    directions = centred * centred.square().sum(3, keepdim=True).sum(1, keepdim=True).clamp(min=1e-24).rsqrt()
+    likeness, partners = (directions[:, :, ::2] @ directions[:, :, 1::2].transpose(2, 3)).sum(1).max(-1)
     order = likeness.argsort(dim=-1, descending=True, stable=True)
-    kept = torch.arange(order.shape[1] - count, device=tokens.device).expand(batch, -1)
-    new_positions = torch.empty_like(sizes, dtype=torch.long)
-    new_positions[:, 1::2] = torch.arange(positions // 2, device=tokens.device)
-    new_positions[:, ::2] = partners.scatter(1, order[:, count:], kept + positions // 2)
+    odd = torch.arange(1, positions, 2, device=tokens.device).expand(batch, -1)
+    kept, leaving = torch.cat([odd, 2 * order[:, count:]], dim=1), 2 * order[:, :count]
 
-    rows = (new_positions + (positions - count) * torch.arange(batch, device=tokens.device)[:, None]).flatten()
-    new_sizes = sizes.new_zeros(batch * (positions - count)).index_add_(0, rows, sizes.flatten())
-    weighted = tubes.flatten(0, 1) * (sizes.flatten() / new_sizes[rows])[:, None]
-    merged = tubes.new_zeros(len(new_sizes), tubes.shape[-1]).index_add_(0, rows, weighted)
-    return merged.view(batch, -1, *tokens.shape[1::2]).transpose(1, 2), new_sizes.view(batch, -1)
+    # (batch, kept, leaving): how many patches each leaving position brings. A runtime's scatter would be slow.
+    joins = (
+        torch.arange(positions - count, device=tokens.device)[:, None] == partners.gather(1, order[:, :count])[:, None]
+    )
+    brought, own = joins * sizes.gather(1, leaving)[:, None], sizes.gather(1, kept)[..., None]
+    new_sizes = own + brought.sum(-1, keepdim=True)
+    merged = (own / new_sizes)[:, None] * _at(tokens, kept) + (brought / new_sizes)[:, None] @ _at(tokens, leaving)
+    return merged, new_sizes[..., 0]
+
+
+def _at(tokens: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
+    """Each clip's own `positions` (batch, count), in all steps."""
+    batch, steps, length, width = tokens.shape
+    rows = positions[:, None] + length * torch.arange(batch * steps, device=tokens.device).view(batch, steps, 1)
+    return tokens.reshape(-1, width).index_select(0, rows.flatten()).view(batch, steps, -1, width)
 
 
 def check_share(share: float) -> None:
