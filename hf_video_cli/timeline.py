@@ -51,7 +51,7 @@ def run(
 
     outputs.check([labels, tracks])
     if is_endless := is_live(video):
-        refuse_for_live(tracks=tracks, whole_video=whole_video, fps=fps, cut=cut)
+        refuse_for_live(tracks=tracks, whole_video=whole_video, fps=fps, cut=cut, batch_size=batch_size)
         if output and output.suffix.lower() not in (".json", ".csv", ".vtt"):
             raise typer.BadParameter("a live source is written as .json, .csv or .vtt", param_hint="--output")
     tracked = read_tracks(tracks) if tracks else None

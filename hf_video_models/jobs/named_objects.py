@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from torchvision.transforms.v2 import functional as transforms
-from transformers import pipeline
+from transformers import AutoModelForObjectDetection, Pipeline, pipeline
 
-from ..checkpoints.quiet import without_weight_bars
+from ..checkpoints.quiet import without_load_reports, without_weight_bars
+from ..checkpoints.renaming import listed
 from ..models.base.results import Box
 from ..models.cswintt.first_boxes import checked_boxes
 from ..video.picture_frames import Picture, as_frame
@@ -22,7 +23,6 @@ class FoundObject(TypedDict):
     box: Box
 
 
-@without_weight_bars()
 def find_objects(
     frame: Picture,
     names: str | Sequence[str],
@@ -45,7 +45,7 @@ def find_objects(
         ValueError: facebook/detr-resnet-50 has no label 'unicorn'...
     """
     picture, names = as_frame(frame), [names] if isinstance(names, str) else names
-    detect = pipeline("object-detection", model=os.fspath(detector), device=device, trust_remote_code=False)
+    detect = _detector(os.fspath(detector), device)
     seen = sorted(detect(transforms.to_pil_image(picture), threshold=threshold), key=lambda one: -one["score"])
     counts = Counter(one["label"] for one in seen)
     sight = "It saw " + (", ".join(f"{label} ({count})" for label, count in counts.items()) or "nothing")
@@ -59,6 +59,19 @@ def find_objects(
     found = [one for one in seen if one["label"] in labels]
     boxes = checked_boxes(found, picture)
     return [FoundObject(label=one["label"], score=one["score"], box=box) for one, box in zip(found, boxes, strict=True)]
+
+
+@without_weight_bars()
+def _detector(name: str, device: str | None) -> Pipeline:
+    # A config can name an attention kernel on the Hub, which transformers would fetch and run.
+    options = {"attn_implementation": "eager", "trust_remote_code": False}
+    with without_load_reports():
+        model, report = AutoModelForObjectDetection.from_pretrained(name, output_loading_info=True, **options)
+    if report["missing_keys"]:
+        raise ValueError(
+            f"{name} is no trained object detector: it lacks the weights {listed(report['missing_keys'])}."
+        )
+    return pipeline("object-detection", model=model, image_processor=name, device=device, trust_remote_code=False)
 
 
 def _plain(name: str) -> str:

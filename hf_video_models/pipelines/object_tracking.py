@@ -6,7 +6,7 @@ from typing import Any
 from ..models.base.base_config import Settings, refuse_idle
 from ..models.base.results import TrackResult
 from ..models.cswintt.first_boxes import Boxes
-from ..video.live import LiveVideo
+from ..video.live import LiveVideo, opened_live
 from ..video.live_sources import is_live
 from ..video.reader import Video
 from .base_pipeline import VideoPipeline
@@ -15,7 +15,7 @@ from .base_pipeline import VideoPipeline
 class ObjectTrackingPipeline(VideoPipeline):
     """Follows objects through a video, and gives `{"frame", "time", "object_id", "box", "score", "visible"}`.
 
-    A camera or a stream gives an iterator, whose results come while it runs.
+    A camera, a stream or a `LiveVideo` gives an iterator, whose results come while it runs.
 
     Options:
         box: (x, y, width, height) in pixels of the first frame used, a list of boxes, or the results of `find_objects`
@@ -42,12 +42,12 @@ class ObjectTrackingPipeline(VideoPipeline):
             name: settings.pop(name) for name in ("start_frame", "start_seconds", "end_seconds") if name in settings
         }
         processor = self.video_processor.replace(**settings)
-        if not is_live(video):
+        if not (isinstance(video, LiveVideo) or is_live(video)):
             return processor.track(self.model, video, box, **part)
         refuse_idle(part, ("start_frame",), "a live source")
 
         def results() -> Iterator[TrackResult]:
-            with LiveVideo(str(video), **part) as live:
+            with opened_live(video, **part) as live:
                 for _, own in processor.follow(self.model, live, box):
                     yield from own
 

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from scipy.ndimage import uniform_filter1d
 from torchvision.transforms.v2 import functional as transforms
 
 from ..models.base.clip_settings import ClipSettings
@@ -55,6 +54,8 @@ def object_windows(
 
 
 def _appearances(tracks: Iterable[TrackResult], reader: VideoReader) -> Iterator[Appearance]:
+    from scipy.ndimage import uniform_filter1d  # slow to import
+
     by_object: dict[int, dict[int, list[float]]] = defaultdict(dict)
     try:
         for result in tracks:

@@ -1,7 +1,6 @@
 """`pipeline("video-timeline")`"""
 
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -15,7 +14,7 @@ from ..models.base.clip_settings import ClipSettings
 from ..models.base.clip_windows import Window, file_windows, stream_windows
 from ..models.base.results import LabelScore, Progress, Segment, TrackResult
 from ..models.base.window_encoding import CoarseFirst, encode_windows
-from ..video.live import LiveVideo
+from ..video.live import LiveVideo, opened_live
 from ..video.live_sources import is_live
 from ..video.picture_frames import Picture
 from ..video.reader import Video, opened
@@ -37,7 +36,7 @@ class VideoTimelinePipeline(VideoPipeline):
         candidate_labels, hypothesis_template: for a video-text model, as in `zero-shot-video-classification`.
         merge: join neighbouring windows of one label. The few at a change of label go to its two sides.
         coarse: with `merge`, run the model on clips that tile the video, and between them only where the answer
-            changes. It is on by default.
+            changes. It is on by default. A live source skips windows only when the model is behind.
         threshold: the least score. A multi-label model lists every label above it, by default 0.5.
         whole_video, top_k: instead, give the best labels of the whole video, from clips that tile it.
         step_seconds: from one window to the next. By default a quarter of a clip.
@@ -76,6 +75,10 @@ class VideoTimelinePipeline(VideoPipeline):
         if isinstance(video, LiveVideo) or is_live(video):
             if whole_video or tracks is not None:
                 raise ValueError("whole_video and tracks need a file, not a live source.")
+            if batch_size is not None or progress is not None:
+                raise ValueError(
+                    "A live source has no end and gives one window at a time. Leave out batch_size and progress."
+                )
             entries = self._live(video, head, threshold, settings)
             return merged_as_they_come(entries) if merge else entries
         if whole_video and tracks is not None:
@@ -103,9 +106,9 @@ class VideoTimelinePipeline(VideoPipeline):
     def _live(self, video: object, head: Head, threshold: float | None, settings: Settings) -> Iterator[Segment]:
         """Late windows are left out whole, because a clip needs all its frames."""
         part = {name: settings.pop(name) for name in ("start_seconds", "end_seconds") if name in settings}
-        refuse_idle(settings | (part if isinstance(video, LiveVideo) else {}), _OF_FILES, "this live source")
+        refuse_idle(settings, _OF_FILES, "a live source")
         encoder = self.window_encoder(settings, for_head=True)
-        with nullcontext(video) if isinstance(video, LiveVideo) else LiveVideo(str(video), **part) as live:
+        with opened_live(video, **part) as live:
             for offset, frames in live.stretches():
                 end = offset
                 for window in stream_windows(frames, live.fps, encoder.settings):

@@ -28,16 +28,9 @@ _LONGEST_TEXT = 200
 
 def draw_boxes(frame: torch.Tensor, boxes: Sequence[Sequence[float]]) -> torch.Tensor:
     """Each object's (x, y, width, height), numbered if there are several."""
-    picture = transforms.to_pil_image(frame)
-    pen, thickness = ImageDraw.Draw(picture), max(2, min(picture.size) // 200)
-    for number, box in enumerate(boxes):
-        x, y, w, h = box
-        colour = colour_of(number)
-        pen.rectangle((x, y, x + w, y + h), outline=colour, width=thickness)
-        if len(boxes) > 1:
-            font = ImageFont.load_default(7 * thickness)
-            pen.text((x + 2 * thickness, y + thickness), str(number), colour, font, stroke_width=1, stroke_fill="black")
-    return transforms.pil_to_tensor(picture)
+    return draw_tracked(
+        frame, [(number, box, str(number) if len(boxes) > 1 else "", ()) for number, box in enumerate(boxes)]
+    )
 
 
 def draw_tracked(

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import groupby
 from queue import Empty
 from typing import NamedTuple, Self, cast
@@ -15,6 +15,7 @@ from ..files.download import without_secrets
 from .display import Display, Geometry
 from .live_receiver import TICKS_PER_SECOND, Arrival, Ending, Receiver
 from .live_sources import STANDARD_INPUT
+from .reader import checked_span
 from .video_error import VideoError
 
 _FRESH_SECONDS = 0.2
@@ -50,9 +51,7 @@ class LiveVideo:
     """
 
     def __init__(self, source: str, *, start_seconds: float | None = None, end_seconds: float | None = None) -> None:
-        self._start, self._end = start_seconds or 0.0, math.inf if end_seconds is None else end_seconds
-        if not 0 <= self._start < self._end:
-            raise ValueError(f"Expected 0 <= start < end, got start {self._start:g} s and end {self._end:g} s.")
+        self._start, self._end = checked_span(start_seconds, end_seconds)
         self.name = without_secrets(source) if "://" in source else "<stdin>" if source == STANDARD_INPUT else source
         self._display, self._is_stopped, self._has_run_dry, self._arrived = Display(), False, False, math.inf
         self._pixel_aspect = 1.0
@@ -165,3 +164,14 @@ class LiveVideo:
                 self._has_run_dry = True
                 return
             yield item
+
+
+def opened_live(
+    source: object, start_seconds: float | None = None, end_seconds: float | None = None
+) -> AbstractContextManager[LiveVideo]:
+    """The caller's own `LiveVideo` stays open after the block."""
+    if not isinstance(source, LiveVideo):
+        return LiveVideo(str(source), start_seconds=start_seconds, end_seconds=end_seconds)
+    if (start_seconds, end_seconds) != (None, None):
+        raise ValueError("Give start_seconds and end_seconds to the LiveVideo itself.")
+    return nullcontext(source)

@@ -136,10 +136,7 @@ class VideoReader:
                     f"Give either a start time or a start frame from 0 to {len(self) - 1}, got {start_frame}."
                 )
             start_seconds = float(self._source.timestamps[start_frame])
-        start = start_seconds or 0.0
-        end = float("inf") if end_seconds is None else end_seconds
-        if not 0 <= start < end:
-            raise ValueError(f"Expected 0 <= start < end, got start {start:g} s and end {end:g} s.")
+        start, end = checked_span(start_seconds, end_seconds)
         if start >= self.duration_seconds:
             raise VideoError.of(self.name, f"it lasts {self.duration_seconds:g} s, but the start is {start:g} s")
         first, last = self.frames_on_screen(np.array([start, end - 2 * CLOCK_SLACK_SECONDS])).tolist()
@@ -165,6 +162,13 @@ class VideoReader:
         if outside.size:
             raise IndexError(f"Video {self.name} has frames 0 to {len(self) - 1}, not {outside[0]}.")
         return numbers.astype(np.int64)
+
+
+def checked_span(start_seconds: float | None, end_seconds: float | None) -> Span:
+    start, end = start_seconds or 0.0, float("inf") if end_seconds is None else end_seconds
+    if not 0 <= start < end:
+        raise ValueError(f"Expected 0 <= start < end, got start {start:g} s and end {end:g} s.")
+    return start, end
 
 
 @contextmanager

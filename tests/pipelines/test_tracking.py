@@ -17,7 +17,7 @@ from hf_video_models.models.layers.overlap import iou
 from tests.support.commands import hf_video
 from tests.support.shared import SHARED, needs_shared
 from tests.support.stock_models import save_object_detector
-from tests.support.tiny import save_colour_judge
+from tests.support.tiny import save_colour_judge, tiny_inputs, tiny_model
 from tests.support.videos import COLOURS, write_encoded, write_timed
 
 
@@ -153,3 +153,17 @@ def test_the_annotated_person_is_among_the_finds(name):
     boxes[:, 2:] += boxes[:, :2]
     print(name, len(found), best := iou(boxes[:1], boxes[1:]).max())
     assert best > 0.5
+
+
+def test_a_detectors_config_cannot_name_code_on_the_hub():
+    config = Path(save_object_detector("detector"), "config.json")
+    named = {"attn_implementation": "someone/kernel", "_attn_implementation": "someone/kernel"}
+    config.write_text(json.dumps(json.loads(config.read_text()) | named))
+    assert len(find_objects(np.zeros((48, 64, 3), np.uint8), "person", "detector")) == 2
+
+
+@torch.no_grad()
+def test_backbone_features_stand_for_the_crops():
+    model, inputs = tiny_model("cswintt"), tiny_inputs("cswintt")
+    features = {role: model.base_model.backbone_features(inputs[role]) for role in ("template", "search")}
+    torch.testing.assert_close(model(**inputs | features).pred_boxes, model(**inputs).pred_boxes)

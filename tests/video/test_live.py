@@ -147,3 +147,14 @@ def test_cameras_get_their_systems_driver(platform, source, expected, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", platform)
         assert live_sources._camera(source)[:2] == expected
+
+
+def test_pipelines_take_a_live_video_and_refuse_idle_options(tiny, monkeypatch):
+    pipe_in(monkeypatch, write_encoded("clip.mkv", NUMBERED[:5]))
+    track = pipeline("object-tracking", model=tiny("cswintt"))
+    with LiveVideo("-") as live:
+        with pytest.raises(ValueError, match="batch_size"):
+            pipeline("video-timeline", model=tiny("video_swin"))(live, batch_size=2)
+        with pytest.raises(ValueError, match="LiveVideo itself"):
+            next(track(live, box=(20, 10, 16, 16), end_seconds=1))
+        assert [result["frame"] for result in track(live, box=(20, 10, 16, 16))] == list(range(5))

@@ -168,10 +168,15 @@ class CSWinTTModel(CSWinTTPreTrainedModel):
         self.decoder_norm = nn.LayerNorm(width, eps=config.layer_norm_eps)
         self.post_init()
 
+    def backbone_features(self, crops: torch.Tensor) -> torch.Tensor:
+        """(batch, channels, rows, columns). While the backbone is frozen, they can stand for the crops."""
+        self.backbone.eval()
+        return resnet_features(self.backbone, crops.to(self.dtype))
+
     def embed(self, crops: torch.Tensor) -> torch.Tensor:
         """From crops (batch, 3, side, side) to tokens (batch, positions, width), which a loop keeps for templates."""
-        self.backbone.eval()
-        return self.projection(resnet_features(self.backbone, crops.to(self.dtype)).flatten(2).transpose(1, 2))
+        features = self.backbone_features(crops) if crops.shape[1] == 3 else crops.to(self.dtype)
+        return self.projection(features.flatten(2).transpose(1, 2))
 
     @can_return_tuple
     def forward(
@@ -185,7 +190,7 @@ class CSWinTTModel(CSWinTTPreTrainedModel):
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
     ) -> ClipEncoderOutput:
-        """Each crop may be given as the tokens that `embed` made of it. Masks are 1 where the picture is real.
+        """Each crop may be given as what `embed` or `backbone_features` made of it. Masks are 1 on real pixels.
 
         `last_hidden_state` holds the tokens of all three crops, and `pooler_output` the decoder's query.
         """
@@ -193,7 +198,8 @@ class CSWinTTModel(CSWinTTPreTrainedModel):
         recorder = Recorder(config, output_hidden_states, output_attentions)
         crops, masks = (template, online_template, search), (template_mask, online_template_mask, search_mask)
         for crop, side in zip(crops, config.map_sides, strict=True):
-            if crop.shape[1:] not in ((3, side * stride, side * stride), (side * side, config.hidden_size)):
+            made = (side * side, config.hidden_size), (config.backbone_config.hidden_sizes[-1], side, side)
+            if crop.shape[1:] not in ((3, side * stride, side * stride), *made):
                 raise ValueError(
                     f"Expected a crop of shape (batch, 3, {side * stride}, {side * stride}), got {tuple(crop.shape)}."
                 )
