@@ -2,11 +2,13 @@
 
 import os
 import tempfile
+from http import HTTPStatus
 from pathlib import Path
 from typing import TypedDict
 
 import torch
 from huggingface_hub import HfApi
+from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id
 
 from ..checkpoints.cache import resolve_model
@@ -61,16 +63,8 @@ def publish(
         if space:
             folders["space"] = Path(scratch, "space")
             write_space(folders["space"], [repo_id], repo_id.rpartition("/")[2])
-        urls = {} if dry_run else {kind: _create(api, repo_id, kind, public) for kind in folders}
-        for kind in urls:
-            stale = ["model*.safetensors*", TRAINING_RECORD_NAME] if kind == "model" else ["hf_video_models-*.whl"]
-            api.upload_folder(
-                repo_id=repo_id,
-                repo_type=kind,
-                folder_path=folders[kind],
-                delete_patterns=stale,
-                commit_message="Publish with hf-video",
-            )
+        # The model goes first, so that it is whole even if the Space is refused.
+        urls = {} if dry_run else {kind: _upload(api, repo_id, kind, folders[kind], public) for kind in folders}
         return [
             {
                 "type": kind,
@@ -98,6 +92,28 @@ def _write_model(model: str | os.PathLike, folder: Path, repo_id: str) -> None:
     text = text if "pipeline_tag:" in text else card.read_text(encoding="utf-8")
     named = text.replace(MODEL_PLACEHOLDER, repo_id)
     card.write_text(signed_card(named) if is_own_card(text) else named, encoding="utf-8")
+
+
+def _upload(api: HfApi, repo_id: str, kind: str, folder: Path, public: bool) -> str:
+    try:
+        url = _create(api, repo_id, kind, public)
+    except HfHubHTTPError as error:
+        if kind != "space" or error.response.status_code != HTTPStatus.PAYMENT_REQUIRED:
+            raise
+        raise PermissionError(
+            f"The model {repo_id} is published, but the Hub refused its Space: this account's plan does not include "
+            "Gradio Spaces. Upgrade the plan and publish again, or run the same app on your own machine with "
+            f"hf-video demo --model {repo_id}"
+        ) from error
+    stale = ["model*.safetensors*", TRAINING_RECORD_NAME] if kind == "model" else ["hf_video_models-*.whl"]
+    api.upload_folder(
+        repo_id=repo_id,
+        repo_type=kind,
+        folder_path=folder,
+        delete_patterns=stale,
+        commit_message="Publish with hf-video",
+    )
+    return url
 
 
 def _create(api: HfApi, repo_id: str, kind: str, public: bool) -> str:

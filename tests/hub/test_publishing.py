@@ -80,6 +80,13 @@ def test_a_space_carries_the_wheel(hub, tiny):
     assert "hf_video_models/checkpoints/catalogue.yaml" in zipfile.ZipFile(next(folder.glob("*.whl"))).namelist()
 
 
+def test_a_refused_space_leaves_a_whole_model(hub, tiny):
+    hub.allows_spaces = False
+    failed = hf_video("publish", tiny("cswintt"), "me/tracker", "--space", status=1)
+    assert "is published, but the Hub refused its Space" in " ".join(failed.err.split())
+    assert load_model(downloaded(hub.repos["model", "me/tracker"], "copy"))[0].task == "object-tracking"
+
+
 def test_the_example_space_is_the_published_one():
     assert (ROOT / "examples/space/app.py").read_text() == space.APP
     assert (ROOT / "examples/space/requirements.txt").read_text().split() == space.requirements()

@@ -61,7 +61,7 @@ class HubStandIn(LocalServer):
     """`repos` maps (type, id) to its `private` flag and its `files`."""
 
     def __init__(self):
-        self.repos = {}
+        self.repos, self.allows_spaces = {}, True
 
     def respond(self, method, path, body):
         status, value = self._route(method, path, body)
@@ -74,6 +74,8 @@ class HubStandIn(LocalServer):
         if path == "/api/repos/create":
             request = json.loads(body)
             key = request.get("type", "model"), f"{request['organization']}/{request['name']}"
+            if key[0] == "space" and not self.allows_spaces:
+                return 402, {"error": "Payment required"}
             status = 409 if key in self.repos else 200
             is_private = request.get("private") or request.get("visibility") == "private"
             self.repos.setdefault(key, {"private": is_private, "sdk": request.get("sdk"), "files": {}})

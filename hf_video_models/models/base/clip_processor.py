@@ -11,7 +11,6 @@ from transformers import BatchFeature
 from transformers.image_utils import SizeDict
 
 from ...files.limits import MAX_FRAMES_PER_CLIP, require_within
-from ...video.conventions import CROP_MARGIN
 from ...video.frame_source import Indices
 from ...video.random_crops import random_region, region_resizer
 from ...video.reader import Video, VideoReader, opened
@@ -152,7 +151,7 @@ def random_clip(reader: VideoReader, settings: ClipSettings, random: np.random.G
 
 def frame_cropper(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor], torch.Tensor]:
     """What makes the crops (crops, 3, height, width) of a frame of `size`."""
-    convention, new_size = settings.rules, _resized_size(size, settings)
+    convention, new_size = settings.rules, settings.resized_size(size)
     for axis in (0, 1):
         piece = -(-size[axis] * settings.crop[axis] * _LONGEST_PICTURE // (6 * new_size[axis]))
         if size[axis] > 6 * piece:
@@ -168,15 +167,9 @@ def frame_cropper(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor]
     return crops
 
 
-def _resized_size(size: Size, settings: ClipSettings) -> Size:
-    return settings.rules.resized_size(
-        size if settings.keep_aspect else settings.crop, settings.crop, _margin(settings)
-    )
-
-
 def crop_regions(size: Size, settings: ClipSettings) -> list[tuple[float, float, float, float]]:
     """Where the crops lie in a frame of `size`: left, top, right and bottom, as fractions."""
-    (height, width), (rows, columns) = _resized_size(size, settings), settings.crop
+    (height, width), (rows, columns) = settings.resized_size(size), settings.crop
     corners = settings.rules.crop_corners((height, width), settings.crop, settings.crops_per_clip)
     return [(left / width, top / height, (left + columns) / width, (top + rows) / height) for top, left in corners]
 
@@ -203,16 +196,9 @@ def _views(
     """Grey levels (views, frames, 3, height, width), the crops of one clip side by side."""
     size = reader.height, reader.width
     if random is not None:
-        margin = _margin(replace(settings, protocol="single"))
+        margin = replace(settings, protocol="single").margin
         region = random_region(size, settings.crop if settings.keep_aspect else size, margin, random)
         resize = region_resizer(region, settings.crop, settings.rules)
         return reader.frames_at(indices.ravel(), resize).unflatten(0, indices.shape)
     cropped = reader.frames_at(indices.ravel(), frame_cropper(size, settings))
     return cropped.unflatten(0, indices.shape).transpose(1, 2).flatten(0, 1)
-
-
-def _margin(settings: ClipSettings) -> float:
-    """The resized picture's short side over the crop's."""
-    if settings.shortest_edge is not None:
-        return settings.shortest_edge / min(settings.crop)
-    return settings.rules.test_margin if settings.protocol == "paper" else CROP_MARGIN

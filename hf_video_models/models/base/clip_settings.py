@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, field
 
 from ...files.limits import MAX_PIXELS_PER_VIDEO, MAX_VIEWS, require_within
-from ...video.conventions import CONVENTIONS, Convention
+from ...video.conventions import CONVENTIONS, CROP_MARGIN, Convention
+from ...video.resizing import Size
 from ...video.sampling import SAMPLERS, SECONDS_PER_CLIP
 from .base_config import check_clip_shape, height_and_width, require_choice, require_positive
 
@@ -82,6 +83,21 @@ class ClipSettings:
     @property
     def crop(self) -> tuple[int, int]:
         return height_and_width("crop_size", self.crop_size)
+
+    @property
+    def margin(self) -> float:
+        """The resized picture's short side over the crop's."""
+        if self.shortest_edge is not None:
+            return self.shortest_edge / min(self.crop)
+        return self.rules.test_margin if self.protocol == "paper" else CROP_MARGIN
+
+    @property
+    def covered_size(self) -> Size:
+        """The crop with its margin, which a resized picture covers."""
+        return round(self.crop[0] * self.margin), round(self.crop[1] * self.margin)
+
+    def resized_size(self, size: Size) -> Size:
+        return self.rules.resized_size(size if self.keep_aspect else self.crop, self.covered_size)
 
     @property
     def fine_step_seconds(self) -> float:
