@@ -1,5 +1,6 @@
 """`hf-video demo`"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +12,10 @@ def run(
     models: Annotated[
         list[str] | None, typer.Option("--model", "-m", help="A model to offer; repeat for more.")
     ] = None,
+    examples: Annotated[
+        list[Path] | None, typer.Option("--example", help="A video that visitors can try; repeat for more.")
+    ] = None,
+    detector: options.Detector = None,
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines connect, with no password.")] = "127.0.0.1",
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default 7860, or the next free one.")] = None,
     device: options.Device = None,
@@ -18,11 +23,12 @@ def run(
     runtime: options.Runtime = options.RuntimeName.auto,
 ) -> None:
     """Try models in the browser."""
-    if precision == "int8":
-        raise typer.BadParameter("the attention overlay needs float weights", param_hint="--precision")
-
     from hf_video_models import launch_app
 
     launch_app(
-        models or [options.DEFAULT_CLASSIFIER], host=host, port=port, **options.execution(device, precision, runtime)
+        models or [options.DEFAULT_CLASSIFIER, options.DEFAULT_TEXT_MODEL],
+        host=host,
+        port=port,
+        **options.given(examples=examples, detector=detector),
+        **options.execution(device, precision, runtime),
     )

@@ -73,6 +73,7 @@ ClassNames = Annotated[
 ]
 OutputFolder = Annotated[Path, typer.Argument(metavar="OUTPUT", help="The model folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Detector = Annotated[str | None, typer.Option(help="Finds objects by name; by default facebook/detr-resnet-50.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps; by default the best one.")]
 Precision = Annotated[
     PrecisionName, typer.Option(help="Lower precision is approximate, and faster on some processors.")

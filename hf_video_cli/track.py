@@ -75,7 +75,7 @@ def run(
         list[str] | None,
         typer.Option("--object", metavar="NAME", help="Every object of this kind in the first frame, such as person."),
     ] = None,
-    detector: Annotated[str | None, typer.Option(help="For --object; by default facebook/detr-resnet-50.")] = None,
+    detector: options.Detector = None,
     preview: Annotated[
         Path | None, typer.Option(help="A picture of the first boxes. Without --output or --json, nothing is tracked.")
     ] = None,

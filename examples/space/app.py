@@ -14,4 +14,5 @@ for wheel in HERE.glob("hf_video_models-*.whl"):
 
 from hf_video_models import launch_app  # noqa: E402
 
-launch_app(json.loads((HERE / "models.json").read_text()), host=None)
+examples = sorted(HERE.glob("examples/*")) or None
+launch_app(json.loads((HERE / "models.json").read_text()), examples=examples, host=None)

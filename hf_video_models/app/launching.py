@@ -1,53 +1,49 @@
-"""The Gradio app: a tab for each thing that the given models can do."""
+"""Building and serving the Gradio app."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..checkpoints.loading import load_model
 from ..extras import require_extra
-from ..tasks.known_tasks import task_named
+from ..jobs.named_objects import DEFAULT_DETECTOR
+from .answers import Models, Served
 
 if TYPE_CHECKING:
     import gradio
 
-MAX_UPLOAD = "200mb"
-_FORGET_FILES_AFTER_SECONDS = 3600
-# A fixed height on the component itself would cut off its upload and record buttons.
-_STYLE = "[id$=-video] video, #track-result video { height: 280px !important; }"
+# Each running or waiting job holds one for its progress bar.
+_THREADS = 200
 
 
-def build_app(models: Sequence[str], **settings: Any) -> "gradio.Blocks":
+def build_app(
+    models: Sequence[str],
+    *,
+    examples: Sequence[str | Path] | None = None,
+    detector: str | os.PathLike = DEFAULT_DETECTOR,
+    **settings: Any,
+) -> "gradio.Blocks":
     """The demo as Gradio blocks, to launch with options of your own or to mount in a larger site.
 
     Args:
         models: folders, Hub ids or catalogue names. There is a tab for each thing that they can do.
+        examples: videos that visitors can try. By default there are two generated clips.
+        detector: the object detector with which visitors find a tracker's boxes by name.
         settings: those of `load_model`.
 
     Example:
         >>> build_app(["my_model", "my_tracker"]).title
         'Video models'
     """
-    require_extra("demo", "gradio", "matplotlib")
-    import gradio
+    require_extra("demo", "gradio", "sklearn")
+    from .page import build_page
 
-    from .tabs import TABS, Models
-
-    by_tab: dict[str, Models] = {}
+    served: Models = {}
     for name in models:
-        model, processor = load_model(name, **settings)
         short = str(name).rstrip("/\\").replace("\\", "/").rpartition("/")[2]  # visitors see no local paths
-        for title in task_named(model.task).app_tabs:
-            choices = by_tab.setdefault(title, {})
-            choices[f"{short} ({len(choices) + 1})" if short in choices else short] = model, processor
-    with gradio.Blocks(
-        title="Video models", analytics_enabled=False, delete_cache=(_FORGET_FILES_AFTER_SECONDS,) * 2
-    ) as app:
-        gradio.Markdown("# Video models\nUpload or record a video, and see what a model makes of it.")
-        for title, build in TABS.items():
-            if title in by_tab:
-                with gradio.Tab(title):
-                    build(by_tab[title])
-    return app
+        served[f"{short} ({len(served) + 1})" if short in served else short] = Served(*load_model(name, **settings))
+    return build_page(served, examples, detector)
 
 
 def launch_app(
@@ -71,14 +67,16 @@ def launch_app(
         * Running on local URL:  http://127.0.0.1:...
     """
     app = build_app(models, **settings)
+    from .page import MAX_UPLOAD_MB
+
     app.launch(
         prevent_thread_lock=not block,
         server_name=host,
         server_port=port,
-        max_file_size=MAX_UPLOAD,
+        max_file_size=f"{MAX_UPLOAD_MB}mb",
+        max_threads=_THREADS,
         share=False,
         ssr_mode=False,
-        footer_links=[],
-        css=_STYLE,
+        footer_links=["api"],
     )
     return app

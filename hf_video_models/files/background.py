@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, wait
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import repeat
@@ -22,6 +23,16 @@ def stop_if_abandoned() -> None:
     """Long work calls this between its steps, since only the main thread sees Ctrl-C."""
     if (event := _abandoned.get()) is not None and event.is_set():
         raise CancelledError
+
+
+@contextmanager
+def abandoned_when(event: threading.Event) -> Iterator[None]:
+    """Once the event is set, the long work in the block raises `CancelledError`."""
+    token = _abandoned.set(event)
+    try:
+        yield
+    finally:
+        _abandoned.reset(token)
 
 
 def in_background(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1) -> Iterator[Result]:

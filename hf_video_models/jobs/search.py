@@ -59,6 +59,7 @@ def search_videos(
     top_k: int = 5,
     *,
     progress: Progress = None,
+    cache_dir: str | os.PathLike | None = None,
     **settings: Any,
 ) -> list[Hit]:
     """Find the moments that fit a description best, across videos, as `hf-video search` does.
@@ -72,6 +73,7 @@ def search_videos(
         videos: files, URLs, or folders to search.
         top_k: how many hits to give, best first.
         progress: called with the clips done and their total, for each video that is new to the cache.
+        cache_dir: a folder for the features, in place of the cache.
         settings: those of the processor, such as `step_seconds`.
 
     Example:
@@ -88,10 +90,11 @@ def search_videos(
     network, processor = model if isinstance(model, tuple) else (model, processor_of(model))
     with torch.no_grad():
         text = functional.normalize(text_model(network).text_features([query])[0].float().cpu(), dim=0)
+    folder = cache_folder() / "search" if cache_dir is None else Path(cache_dir).expanduser()
     encoder, scored, errors = encoder_of(network, processor, **settings), [], []
     for row in video_rows(videos):
         try:
-            features = _kept_features(encoder, row["video"], progress)
+            features = _kept_features(encoder, row["video"], folder, progress)
         except VideoError as error:
             errors.append(error)
             continue
@@ -130,8 +133,7 @@ def _bounds(features: Features, settings: ClipSettings) -> np.ndarray:
     return np.array([settings.start_seconds or 0.0, *(centres[:-1] + centres[1:]) / 2, end])
 
 
-def _kept_features(encoder: ClipEncoder, video: str, progress: Progress) -> Features:
-    folder = cache_folder() / "search"
+def _kept_features(encoder: ClipEncoder, video: str, folder: Path, progress: Progress) -> Features:
     path = cache_file(folder, encoder.fingerprint, _content_fingerprint(video, folder))
     spacing = encoder.settings.windows_per_clip()
     return stored_features(encoder, video, path, progress, coarse=CoarseFirst(spacing, _show_the_same))
