@@ -62,7 +62,8 @@ def test_equals_torchvision_on_random_shapes(window, monkeypatch):
 @settings(max_examples=80, derandomize=True, deadline=None, database=None)
 def test_split_and_merge_are_inverses(shape, window, shifted):
     grid, layout = torch.randn(2, *shape, 3), window_layout(shape, window, shifted, False, torch.device("cpu"))
-    assert torch.equal(merge_windows(split_windows(grid, layout), layout, shape), grid)
+    with_padding = torch.cat([grid.flatten(1, 3), torch.zeros(2, 1, 3)], dim=1)
+    assert torch.equal(merge_windows(split_windows(with_padding, layout), layout), grid)
 
 
 def dense(attention, tokens, bias):

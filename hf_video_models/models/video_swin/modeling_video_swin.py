@@ -1,6 +1,7 @@
 """Video Swin: attention within shifting windows of space and time. Tokens are (batch, steps, rows, columns, width)."""
 
 import math
+from functools import partial
 
 import torch
 from einops import rearrange
@@ -27,7 +28,7 @@ from ..layers.layers import (
 )
 from ..layers.linear import Linear
 from .configuration_video_swin import VideoSwinConfig
-from .swin_windows import Shape, WindowAttention, WindowChunk, Windows, window_layout
+from .swin_windows import Shape, WindowAttention, WindowChunk, WindowLayout, Windows, window_layout
 from .video_processing_video_swin import VideoSwinVideoProcessor
 
 _SHIFTED_AXES = {"space_time": (True, True, True), "space": (False, True, True), "none": (False, False, False)}
@@ -89,25 +90,37 @@ class VideoSwinLayer(GradientCheckpointingLayer):
 
     def forward(self, grid: torch.Tensor, *, recorder: Recorder) -> torch.Tensor:
         """Attention within (shifted) windows, and the MLP."""
-        windows = self._windows(grid, recorder.attentions)
-        if self.temporal_step is None and not self.training:  # the same, while each chunk of windows is in the cache
-            return windows.apply(lambda chunk: self._after_mlp(chunk.tokens + self._attend(chunk)))
-        grid = grid + self._dropped(windows.apply(self._attend))
+        layout, tokens = self._layout(grid), grid.flatten(1, 3)
+        windows = partial(
+            Windows,
+            layout=layout,
+            table=self.position_bias(),
+            widest_activation=self.inner_width,
+            maps=recorder.attentions,
+        )
+        if layout.is_padded:
+            # Padding is zero after the norm, and is attended to. It can be half of the slots, so it is projected once.
+            projected = self.attention.qkv(functional.pad(self.attention_norm(tokens), (0, 0, 0, 1)))
+            update = self.attention.projection(windows(projected).apply(self._attend_to_projected))
+        elif self.temporal_step is None and not self.training:  # the same, while each chunk of windows is in the cache
+            return windows(tokens).apply(lambda chunk: self._after_mlp(chunk.tokens + self._attend(chunk)))
+        else:
+            update = windows(tokens).apply(self._attend)
+        grid = grid + self._dropped(update)
         if self.temporal_step is not None:
             grid = grid + self._dropped(self.temporal_step(grid, recorder.temporal_attentions))
         return self._after_mlp(grid)
 
-    def _windows(self, grid: torch.Tensor, maps: Maps) -> Windows:
+    def _layout(self, grid: torch.Tensor) -> WindowLayout:
         config, shape = self.config, tuple(grid.shape[1:4])
         shifted_axes = _SHIFTED_AXES[config.shift_mode if self.shifts else "none"]
-        layout = window_layout(shape, config.attention_window, shifted_axes, config.scramble_shrunk_bias, grid.device)
-        return Windows(grid, layout, self.position_bias(), self.inner_width, maps)
+        return window_layout(shape, config.attention_window, shifted_axes, config.scramble_shrunk_bias, grid.device)
 
     def _attend(self, chunk: WindowChunk) -> torch.Tensor:
-        normed = self.attention_norm(chunk.tokens)
-        if chunk.is_real is not None:  # padding is zero after the norm, and is attended to
-            normed = normed.where(chunk.is_real, 0)
-        return self.attention(normed, chunk.regions, chunk.maps)
+        return self.attention(self.attention_norm(chunk.tokens), chunk.regions, chunk.maps)
+
+    def _attend_to_projected(self, chunk: WindowChunk) -> torch.Tensor:
+        return self.attention.within_regions(chunk.tokens.chunk(3, dim=-1), chunk.regions, chunk.maps)
 
     def _after_mlp(self, tokens: torch.Tensor) -> torch.Tensor:
         return tokens + self._dropped(self.mlp(self.mlp_norm(tokens)))

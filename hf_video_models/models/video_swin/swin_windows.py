@@ -6,7 +6,7 @@ each region attends by itself, so no masked score is ever computed. Regions of o
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,11 +27,12 @@ class RegionKind(NamedTuple):
 class WindowLayout(NamedTuple):
     """Slots hold the tokens kind by kind, and region by region."""
 
+    grid: Shape
     window_length: int  # after shrinking to the grid
-    sources: torch.Tensor  # (slots,) the grid token in each slot; any token in padding slots
+    sources: torch.Tensor  # (slots,) the grid token in each slot; padding slots get the one after the last
     slots: torch.Tensor  # (grid tokens,) the inverse
-    is_real: torch.Tensor | None  # (slots, 1), None without padding
     kinds: tuple[RegionKind, ...]
+    is_padded: bool
 
 
 class Regions(NamedTuple):
@@ -41,55 +42,57 @@ class Regions(NamedTuple):
 
 class WindowChunk(NamedTuple):
     tokens: torch.Tensor  # (batch, slots, width)
-    is_real: torch.Tensor | None
     regions: list[Regions]
     maps: Maps
 
 
-def split_windows(grid: torch.Tensor, layout: WindowLayout) -> torch.Tensor:
-    """(batch, steps, rows, columns, width) to (batch, slots, width)."""
-    return gather_tokens(grid.flatten(1, 3), layout.sources)
+def split_windows(tokens: torch.Tensor, layout: WindowLayout) -> torch.Tensor:
+    """(batch, grid tokens, width) to (batch, slots, width). For a padded layout, one more token is the padding."""
+    return gather_tokens(tokens, layout.sources)
 
 
-def merge_windows(tokens: torch.Tensor, layout: WindowLayout, grid_shape: Shape) -> torch.Tensor:
-    return gather_tokens(tokens, layout.slots).unflatten(1, grid_shape)
+def merge_windows(tokens: torch.Tensor, layout: WindowLayout) -> torch.Tensor:
+    return gather_tokens(tokens, layout.slots).unflatten(1, layout.grid)
 
 
 class WindowAttention(SelfAttention):
     def forward(self, tokens: torch.Tensor, regions: list[Regions], maps: Maps) -> torch.Tensor:  # type: ignore[override]
         """`tokens` (batch, slots, width) are those of the `regions`, one after another."""
-        sizes, width, mixed = [own.places.numel() for own in regions], tokens.shape[-1], []
-        for own, *parts in zip(regions, *(part.split(sizes, dim=1) for part in self.project(tokens)), strict=True):
-            query, key, value = (part.reshape(-1, own.places.shape[1], width) for part in parts)
+        return self.projection(self.within_regions(self.project(tokens), regions, maps))
+
+    def within_regions(self, projected: Sequence[torch.Tensor], regions: list[Regions], maps: Maps) -> torch.Tensor:
+        """The part between the projections."""
+        sizes, mixed = [own.places.numel() for own in regions], []
+        for own, *parts in zip(regions, *(part.split(sizes, dim=1) for part in projected), strict=True):
+            query, key, value = (part.reshape(-1, own.places.shape[1], part.shape[-1]) for part in parts)
             mixed.append(self.attend(query, key, value, own.bias, maps).reshape(parts[0].shape))
-        return self.projection(_joined(mixed))
+        return _joined(mixed)
 
 
 class Windows:
-    """A grid as windows, in chunks that, on a CPU, fit into the cache. `table` is (offsets, heads)."""
+    """Tokens as windows, in chunks that, on a CPU, fit into the cache. `table` is (offsets, heads)."""
 
     def __init__(
-        self, grid: torch.Tensor, layout: WindowLayout, table: torch.Tensor, widest_activation: int, maps: Maps
+        self, tokens: torch.Tensor, layout: WindowLayout, table: torch.Tensor, widest_activation: int, maps: Maps
     ) -> None:
-        self._tokens, self._grid_shape = split_windows(grid, layout), tuple(grid.shape[1:4])
+        self._tokens = split_windows(tokens, layout)
         self._layout, self._table, self._maps = layout, table.T.contiguous(), maps
         self._chunk_size = len(layout.sources)
-        if grid.is_cpu and not torch.compiler.is_compiling():
-            self._chunk_size = max(layout.window_length, CPU_CHUNK_ELEMENTS // (len(grid) * widest_activation))
+        if tokens.is_cpu and not torch.compiler.is_compiling():
+            self._chunk_size = max(layout.window_length, CPU_CHUNK_ELEMENTS // (len(tokens) * widest_activation))
 
     def apply(self, work: Callable[[WindowChunk], torch.Tensor]) -> torch.Tensor:
         """The grid that the results for all chunks make."""
-        layout, chunks = self._layout, list(self._chunks())
+        chunks = list(self._chunks())
         sizes = [sum(own.places.numel() for own in regions) for regions in chunks]
-        flags = [None] * len(sizes) if layout.is_real is None else layout.is_real.split(sizes)
         maps: Maps = None if self._maps is None else []
         results = [
-            work(WindowChunk(tokens, is_real, regions, maps))
-            for tokens, is_real, regions in zip(self._tokens.split(sizes, dim=1), flags, chunks, strict=True)
+            work(WindowChunk(tokens, regions, maps))
+            for tokens, regions in zip(self._tokens.split(sizes, dim=1), chunks, strict=True)
         ]
         if self._maps is not None and maps is not None:
             self._maps.append(self._window_maps([own for regions in chunks for own in regions], maps))
-        return merge_windows(_joined(results), layout, self._grid_shape)
+        return merge_windows(_joined(results), self._layout)
 
     def _chunks(self) -> Iterator[list[Regions]]:
         chunk: list[Regions] = []
@@ -142,13 +145,14 @@ def window_layout(
         for rows, places in by_bias.items()
     )
     sources = torch.tensor(by_place, device=device)[torch.cat([kind.places.flatten() for kind in kinds])]
-    num_padded = len(sources) - math.prod(grid)
+    sources = sources.where(sources >= 0, math.prod(grid))
     return WindowLayout(
+        grid=grid,
         window_length=math.prod(window),
-        sources=sources.clamp(min=0),
-        slots=sources.argsort()[num_padded:],
-        is_real=(sources >= 0)[:, None] if num_padded else None,
+        sources=sources,
+        slots=sources.argsort()[: math.prod(grid)],
         kinds=kinds,
+        is_padded=len(sources) > math.prod(grid),
     )
 
 
