@@ -1,7 +1,8 @@
-PYTHON ?= python3
+# onnxruntime, which the tests need, has no build for a later Python yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: install test demo benchmark
+.PHONY: install test demo docs benchmark
 
 install: .venv/installed
 
@@ -18,6 +19,10 @@ test: install
 
 demo: install
 	$(BIN)/python -m examples.motion_demo
+
+docs: install
+	$(BIN)/python -m docs.refresh
+	$(BIN)/sphinx-build --fail-on-warning docs build/docs
 
 benchmark: install
 	$(BIN)/python -m benchmarks

@@ -19,7 +19,7 @@ SECTIONS = {
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all")
 parser.add_argument(
-    "--large", action="store_true", help="large batches, long clips, 4K and an hour, in place of the usual sizes"
+    "--large", action="store_true", help="other clip shapes, 4K and an hour, in place of the usual sizes"
 )
 parser.add_argument(
     "--all-peers", action="store_true", help="also try torch.compile and onnxruntime, which takes many minutes"

@@ -40,9 +40,9 @@ def _speed_rows(footage: Path) -> Iterator[Cells]:
         assert pair.peer is not None
         runs = [*(model.forward for model in modes.values()), *in_openvino(pair.peer, clips).values()]
         jobs = [partial(run, clips) for run in runs]
-        *ours, in_float32, in_bfloat16 = side_by_side(*jobs, rounds=5)
-        for mode, seconds in zip(modes, ours, strict=True):
-            yield [name, mode, seconds, min(in_float32, in_bfloat16) / seconds]
+        times = side_by_side(*jobs, rounds=5)
+        for mode, seconds in zip(modes, times, strict=False):
+            yield [name, mode, seconds, min(times[len(modes) :]) / seconds]
 
 
 def fast_modes(large: bool, all_peers: bool) -> None:

@@ -15,7 +15,7 @@ from torch import nn
 from benchmarks.footage import write_footage
 from benchmarks.measuring import Cells, Job, print_table, side_by_side
 from benchmarks.models import TOLERANCES, ours_in
-from benchmarks.peers import in_pytorch, make_pair
+from benchmarks.peers import Classifier, in_pytorch, make_pair
 from hf_video_models import classify_videos
 
 # Model, frames and size.
@@ -33,7 +33,7 @@ def milliseconds(*jobs: Job) -> list[float]:
         torch.cuda.synchronize()
 
     waited_for = [partial(finished, job) for job in jobs]
-    side_by_side(*waited_for)  # compiling and recording take several calls
+    side_by_side(*waited_for)  # compiling takes several calls
     return [1000 * seconds for seconds in side_by_side(*waited_for, rounds=9)]
 
 
@@ -46,15 +46,15 @@ def forward_row(case: Case, batch: int, precision: str) -> Cells:
     name, frames, size = case
     pair, clips = make_pair(name, frames, size), torch.randn(batch, frames, 3, size, size, device="cuda")
     expected = pair.ours.cuda()(clips).logits
-    plain, replayed = (ours_in(pair.ours, precision, runtime) for runtime in ("torch", "auto"))
-    runs = [partial(_logits, model) for model in (plain, replayed, torch.compile(plain, dynamic=False))]
+    plain = ours_in(pair.ours, precision, "torch")
+    runs: list[Classifier] = [partial(_logits, model) for model in (plain, torch.compile(plain, dynamic=False))]
     peers = [in_pytorch(pair.peer.cuda(), precision, compiled=flag) for flag in (False, True)] if pair.peer else []
     jobs = [partial(run, clips) for run in (*runs, *peers)]
     times = milliseconds(*jobs)
     for job in jobs:
         torch.testing.assert_close(job().float(), expected, atol=TOLERANCES[precision], rtol=0)
-    against = [*times[3:], min(times[3:]) / min(times[:3])] if peers else [""] * 3
-    return [name, f"{batch} x {frames} x {size}", precision, *times[:3], *against]
+    against = [*times[2:], min(times[2:]) / min(times[:2])] if peers else [""] * 3
+    return [name, f"{batch} x {frames} x {size}", precision, *times[:2], *against]
 
 
 def training_row(case: Case) -> Cells:
@@ -80,7 +80,7 @@ def training_row(case: Case) -> Cells:
         return step
 
     assert pair.peer is not None
-    times = milliseconds(*(step_of(*way) for way in product((pair.ours, pair.peer), (False, True))))
+    times = milliseconds(*(step_of(model, flag) for model in (pair.ours, pair.peer) for flag in (False, True)))
     return [name, *times, times[2] / times[0], times[3] / times[1]]
 
 
@@ -91,7 +91,7 @@ def file_rows(scratch: Path) -> Iterator[Cells]:
         first = write_footage(scratch / f"{height}.mp4", height, 10)
         files = [shutil.copy(first, first.with_stem(f"{height} {number}")) for number in range(_FILES)]
         list(classify_videos(model, processor, files[:2]))
-        job = partial(deque, classify_videos(model, processor, files), 0)
+        job: Job = partial(deque, classify_videos(model, processor, files), 0)
         yield [f"{height}p", _FILES / side_by_side(job, rounds=1, warm_up=False)[0]]
 
 
@@ -100,7 +100,7 @@ def gpu(large: bool, all_peers: bool) -> None:
         return print("\nThere is no NVIDIA GPU.")
     torch.backends.cudnn.allow_tf32 = False  # the peers' convolutions too stay float32
     cases = LARGE if large else USUAL
-    ways = ("ours", "ours, `auto`", "ours compiled", "peer", "peer compiled")
+    ways = ("ours", "ours compiled", "peer", "peer compiled")
     print_table(
         f"Forward pass on {torch.cuda.get_device_name()}, in milliseconds",
         ("model", "input", "precision", *ways, "speed-up"),
@@ -108,7 +108,7 @@ def gpu(large: bool, all_peers: bool) -> None:
     )
     print_table(
         f"Training step on {_TRAINING_BATCH} clips under bfloat16 autocast, in milliseconds",
-        ("model", ways[0], *ways[2:], "speed-up", "speed-up, both compiled"),
+        ("model", *ways, "speed-up", "speed-up, both compiled"),
         map(training_row, cases[:2]),
     )
     with tempfile.TemporaryDirectory() as scratch:

@@ -84,8 +84,9 @@ def _pipeline_rows(scratch: Path, large: bool) -> Iterator[Cells]:
 def _worker_rows(scratch: Path) -> Iterator[Cells]:
     rows = [{"video": str(scratch / "720.mp4"), "label": 0, "seed": seed} for seed in range(_FILES)]
     for workers in (2**power for power in range((os.cpu_count() or 1).bit_length())):
+        collator = VideoCollator(VideoSwinVideoProcessor())
         loader = DataLoader(
-            cast(Dataset, rows), num_workers=workers, collate_fn=VideoCollator(VideoSwinVideoProcessor())
+            cast(Dataset, rows), num_workers=workers, collate_fn=collator, multiprocessing_context="fork"
         )
         yield [workers, len(rows) / side_by_side(partial(deque, loader, 0), rounds=1, warm_up=False)[0]]
 

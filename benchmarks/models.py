@@ -10,7 +10,7 @@ import torch
 from transformers import Trainer, TrainingArguments
 
 from benchmarks.measuring import Cells, Job, floor_seconds, peak_tensor_mib, print_table, side_by_side
-from benchmarks.peers import Peer, in_onnxruntime, in_openvino, in_pytorch, make_pair
+from benchmarks.peers import Peer, in_onnxruntime, in_openvino, in_pytorch, make_pair, precisions
 from hf_video_models import (
     CSWinTTConfig,
     CSWinTTForObjectTracking,
@@ -30,12 +30,12 @@ USUAL: list[Case] = [
     ("TimeSformer-B", 1, 8, 224, 196),
     ("MTV-B", 1, 32, 224, 375),
 ]
+# Shapes that the code was not tuned on: padded windows, a batch, a long clip and a large picture.
 LARGE: list[Case] = [
-    ("Video Swin-T", 8, 8, 224, None),
-    ("Video Swin-T", 1, 16, 448, None),
-    ("TimeSformer-B", 8, 8, 224, 196),
-    ("TimeSformer-B", 1, 16, 448, None),
-    ("TimeSformer-B", 1, 96, 224, None),
+    ("Video Swin-T", 1, 16, 288, None),
+    ("Video Swin-B", 4, 8, 160, None),
+    ("TimeSformer-B", 1, 24, 160, None),
+    ("TimeSformer-B", 1, 4, 384, None),
 ]
 _TRACKER_WORK = 18.5
 _RUNTIMES = ("openvino", "torch")
@@ -52,7 +52,7 @@ def inference_rows(case: Case, all_peers: bool, rounds: int) -> Iterator[Cells]:
     name, batch, frames, size, work = case
     pair, clips = make_pair(name, frames, size), torch.randn(batch, frames, 3, size, size)
     expected, converted = pair.ours(clips).logits, in_openvino(pair.peer, clips) if pair.peer else {}
-    for precision, tolerance in TOLERANCES.items():
+    for precision in precisions():
         models = [ours_in(pair.ours, precision, runtime) for runtime in _RUNTIMES]
         peers = {"OpenVINO": converted[precision], "PyTorch": in_pytorch(pair.peer, precision)} if pair.peer else {}
         if pair.peer and all_peers:
@@ -61,7 +61,7 @@ def inference_rows(case: Case, all_peers: bool, rounds: int) -> Iterator[Cells]:
         jobs: list[Job] = [partial(lambda model: model(clips).logits, model) for model in models]
         jobs += [partial(peer, clips) for peer in peers.values()]
         for job in jobs:
-            torch.testing.assert_close(torch.as_tensor(job()).float(), expected, atol=tolerance, rtol=0)
+            torch.testing.assert_close(torch.as_tensor(job()).float(), expected, atol=TOLERANCES[precision], rtol=0)
         fast, plain, *theirs = side_by_side(*jobs, rounds=rounds, warm_up=False)
         listed = ", ".join(f"{runtime} {seconds:.2f}" for runtime, seconds in zip(peers, theirs, strict=True))
         floor = floor_seconds(work * batch) if work and precision == "float32" else ""
@@ -85,7 +85,7 @@ def other_rows() -> Iterator[Cells]:
 
 def inference(large: bool, all_peers: bool) -> None:
     rows = chain.from_iterable(
-        inference_rows(case, all_peers, 1 if large else 5) for case in (LARGE if large else USUAL)
+        inference_rows(case, all_peers, 3 if large else 5) for case in (LARGE if large else USUAL)
     )
     columns = ("model", "input", "precision", "OpenVINO (s)", "PyTorch (s)", "peer (s)", "speed-up", "floor (s)")
     print_table("Forward pass", columns, rows if large else chain(rows, other_rows()))

@@ -25,6 +25,11 @@ Classifier = Callable[[torch.Tensor], torch.Tensor]
 _OPENVINO_TYPES = {"float32": "f32", "bfloat16": "bf16"}
 
 
+def precisions() -> list[str]:
+    """A processor without bfloat16 would only emulate it, for minutes."""
+    return list(_OPENVINO_TYPES) if "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else ["float32"]
+
+
 class Peer(nn.Module):
     """torchvision's or transformers' model, on our layout of clips."""
 
@@ -74,18 +79,17 @@ def _without_zeros(model: VideoPreTrainedModel) -> VideoPreTrainedModel:
 
 
 def in_openvino(peer: Peer, clips: torch.Tensor) -> dict[str, Classifier]:
-    """By precision. It is traced and converted with a static shape, which is the fastest way that we found."""
-    openvino = import_without_telemetry("openvino")
+    """By precision. It is converted with a static shape, which is the fastest way that we found."""
     with warnings.catch_warnings(action="ignore"):
-        traced = torch.jit.trace(peer, clips, check_trace=False)
-        graph = openvino.convert_model(traced, example_input=clips, input=[clips.shape])
+        graph = import_without_telemetry("openvino").convert_model(torch.export.export(peer, (clips,)))
+    graph.reshape(list(clips.shape))
 
     def compiled(hint: str) -> Classifier:
         options = {"INFERENCE_PRECISION_HINT": hint, "INFERENCE_NUM_THREADS": torch.get_num_threads()}
         model = core().compile_model(graph, "CPU", options)
         return lambda clips: torch.from_numpy(model(clips.numpy())[0])
 
-    return {precision: compiled(hint) for precision, hint in _OPENVINO_TYPES.items()}
+    return {precision: compiled(_OPENVINO_TYPES[precision]) for precision in precisions()}
 
 
 def in_onnxruntime(peer: Peer, clips: torch.Tensor) -> Classifier:

@@ -17,7 +17,7 @@ from transformers import pipeline
 from benchmarks.footage import write_footage
 from benchmarks.measuring import Cells, print_table, side_by_side
 from benchmarks.models import ours_in
-from benchmarks.peers import make_pair
+from benchmarks.peers import make_pair, precisions
 from hf_video_models import load_model
 from hf_video_models.models.base import window_encoding
 from hf_video_models.models.base.clip_encoder import ClipEncoder, encode_pixels
@@ -29,7 +29,7 @@ _MOMENTS = 100_000
 def _speed_rows(video: Path) -> Iterator[Cells]:
     pair = make_pair("Video Swin-T", 32)
     processor = pair.processor.replace(convention="video_swin", frame_stride=2)
-    for precision in ("float32", "bfloat16"):
+    for precision in precisions():
         model = ours_in(pair.ours, precision, "openvino")
         timeline = partial(pipeline("video-timeline", model=model, video_processor=processor), video, merge=True)
         timeline(end_seconds=1)

@@ -19,7 +19,7 @@ def refuse_for_live(**given: object) -> None:
 
 
 @contextmanager
-def followed(source: str, start: float | None, end: float | None) -> Iterator["LiveVideo"]:
+def followed(source: str, start: float | None, end: float | None) -> Iterator[LiveVideo]:
     """The first Ctrl-C ends the frames, so that outputs are closed properly. A second one interrupts."""
     from hf_video_models import LiveVideo
 

@@ -53,9 +53,7 @@ def _row(result: Mapping) -> str:
     return _ROW.format(result["frame"], time, result["object_id"], *box, score, visible)
 
 
-def _with_named(
-    boxes: list, frame: "Tensor", names: list[str] | None, detector: str | None, device: str | None
-) -> list:
+def _with_named(boxes: list, frame: Tensor, names: list[str] | None, detector: str | None, device: str | None) -> list:
     from hf_video_models import find_objects
 
     found = find_objects(frame, names, **options.given(detector=detector, device=device)) if names else []
@@ -109,7 +107,7 @@ def run(
         if preview:
             check_report_file(preview, "preview", [video])
 
-    def pick(frame: "Tensor") -> None:
+    def pick(frame: Tensor) -> None:
         boxes[:] = _with_named(boxes, frame, names, detector, device)
         check_outputs()  # text has a file for each object
         if preview:

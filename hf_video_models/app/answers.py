@@ -81,7 +81,8 @@ def typed_boxes(typed: str | None) -> list[list[float]]:
 
 def classify(work: Work, served: Served, labels: str | None) -> list[LabelScore]:
     head, encoder = head_of(served.model, own_labels(served.model, labels)), encoder_for_head(*served)
-    views, features = served.processor.grey_levels(work.reader).split(1), []
+    views = served.processor.grey_levels(work.reader).split(1)
+    features: list[torch.Tensor] = []
     for done, view in enumerate(views):
         work.progress(done, len(views))
         features += encode_pixels(encoder, [view])

@@ -23,7 +23,7 @@ def build_app(
     examples: Sequence[str | Path] | None = None,
     detector: str | os.PathLike = DEFAULT_DETECTOR,
     **settings: Any,
-) -> "gradio.Blocks":
+) -> "gradio.Blocks":  # noqa: UP037 (inspect.signature would look it up)
     """The demo as Gradio blocks, to launch with options of your own or to mount in a larger site.
 
     Args:
@@ -53,7 +53,7 @@ def launch_app(
     port: int | None = None,
     block: bool = True,
     **settings: Any,
-) -> "gradio.Blocks":
+) -> "gradio.Blocks":  # noqa: UP037 (inspect.signature would look it up)
     """Serve the demo in the browser, as `hf-video demo` does.
 
     Args:

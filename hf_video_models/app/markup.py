@@ -13,6 +13,8 @@ _MOST_ROWS = 500
 STYLE = """<style>
 #player video, #track-frame img, .result-video video { max-height: 45vh; object-fit: contain; }
 #track-frame img { cursor: crosshair; }
+.note:not(:has(p)) { display: none; }
+@media (max-width: 500px) { .tab-container button { padding: 0 0.45em !important; } }
 .note progress { width: 100%; }
 .note [role=alert] { color: var(--error-text-color); }
 .segments { max-height: 60vh; overflow: auto; }

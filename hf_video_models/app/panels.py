@@ -50,7 +50,7 @@ class Panel:
         self._visits, self._key, self._answer, self._has_button = page.visits, key, answer, button is not None
         self._inputs = [page.video, *inputs]
         with gradio.Row(visible=self._has_button):
-            run = gradio.Button(button, variant="primary" if is_main else "secondary", elem_id=f"{key}-run")
+            run = gradio.Button(button or "", variant="primary" if is_main else "secondary", elem_id=f"{key}-run")
             stop = gradio.Button("Stop", visible=False, min_width=80, elem_id=f"{key}-stop")
         status, self._error = (
             gradio.HTML(padding=False, elem_id=f"{key}-{name}", elem_classes="note") for name in ("status", "error")

@@ -106,7 +106,7 @@ class ImageModel:
     usual: Settings = field(default_factory=dict)
 
     @classmethod
-    def read(cls, source: str | os.PathLike) -> "ImageModel":
+    def read(cls, source: str | os.PathLike) -> ImageModel:
         if Path(source).is_file():
             return cls(str(source), read_checkpoint(Path(source)).tensors, {}, {}, {})
         repository = Repository(source)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -15,7 +14,7 @@ from .files import CheckpointError
 from .quiet import without_load_reports
 from .repositories import Repository
 
-StockProcessor: TypeAlias = BaseImageProcessor | BaseVideoProcessor
+type StockProcessor = BaseImageProcessor | BaseVideoProcessor
 
 _RESAMPLINGS = {Image.Resampling.BILINEAR: "bilinear", Image.Resampling.BICUBIC: "bicubic"}
 _PROBE_SIDE = 32

@@ -15,10 +15,10 @@ _LONGEST_PICKLED_VALUE = 1 << 28  # tensors lie outside the pickle
 class _Skipped:
     """Stands in for any foreign class, function or object, and absorbs whatever the pickle does with it."""
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> "_Skipped":
+    def __new__(cls, *args: Any, **kwargs: Any) -> _Skipped:
         return super().__new__(cls)
 
-    def _absorb(self, *args: Any, **kwargs: Any) -> "_Skipped":
+    def _absorb(self, *args: Any, **kwargs: Any) -> _Skipped:
         return self
 
     def _ignore(self, *args: Any, **kwargs: Any) -> None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import asdict
-from typing import TypeVar
 
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value, Video
 
@@ -16,8 +15,6 @@ from .class_names import class_names, is_ambiguous
 from .sources import Annotations
 from .text_files import DataError
 
-Label = TypeVar("Label", str, int)
-
 _REPEAT_SECONDS = 1e-3
 _VIDEOS_NAMED = 20
 
@@ -28,7 +25,7 @@ class SegmentFaults:
     def __init__(self) -> None:
         self._counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
 
-    def cleaned(
+    def cleaned[Label: (str, int)](
         self, video: str, actions: list[tuple[float, float, Label]], duration: float | None
     ) -> list[tuple[float, float, Label]]:
         kept: list[tuple[float, float, Label]] = []

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from datasets import Dataset, IterableDataset, Value
 
@@ -19,7 +18,7 @@ from .sources import Annotations, read_annotations
 from .text_files import DataError
 from .video_paths import VideoFinder
 
-Data: TypeAlias = str | os.PathLike | Dataset | IterableDataset | Splits
+type Data = str | os.PathLike | Dataset | IterableDataset | Splits
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from tqdm.auto import tqdm
 
@@ -10,24 +9,24 @@ from ..files.background import in_background
 from ..files.processes import across_processes, is_first_process
 from .rows import Row, VideoDataset, rows_of, size_of
 
-Result = TypeVar("Result")
-
 _MOST_THREADS = 8
 
 
-def for_each_row(work: Callable[[Row], Result], dataset: VideoDataset, description: str) -> list[Result]:
+def for_each_row[Result](work: Callable[[Row], Result], dataset: VideoDataset, description: str) -> list[Result]:
     """On several threads."""
     return _with_a_bar(
         in_background(work, rows_of(dataset), min(os.cpu_count() or 1, _MOST_THREADS)), dataset, description
     )
 
 
-def shared_among_processes(work: Callable[[Row], Result], dataset: VideoDataset, description: str) -> list[Result]:
+def shared_among_processes[Result](
+    work: Callable[[Row], Result], dataset: VideoDataset, description: str
+) -> list[Result]:
     """For work that runs a model. Every process must call this."""
     return _with_a_bar(across_processes(rows_of(dataset), lambda rows: map(work, rows)), dataset, description)
 
 
-def _with_a_bar(results: Iterable[Result], dataset: VideoDataset, description: str) -> list[Result]:
+def _with_a_bar[Result](results: Iterable[Result], dataset: VideoDataset, description: str) -> list[Result]:
     is_quiet = not is_first_process()
     return list(
         tqdm(results, description, size_of(dataset), leave=False, unit="video", delay=2, disable=is_quiet or None)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,8 +17,8 @@ from ..models.base.training_record import Span
 from ..video.reader import named_source
 from ..video.video_fingerprint import video_fingerprint
 
-VideoDataset: TypeAlias = Dataset | IterableDataset | torch.utils.data.Dataset | Sequence[Mapping[str, object]]
-Splits: TypeAlias = DatasetDict | IterableDatasetDict
+type VideoDataset = Dataset | IterableDataset | torch.utils.data.Dataset | Sequence[Mapping[str, object]]
+type Splits = DatasetDict | IterableDatasetDict
 
 GROUP_COLUMNS = ("group", "name_group")
 

@@ -153,7 +153,8 @@ def _workbook(path: Path) -> dict[str, list[list]]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            return {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
     except CalamineError as error:
         raise DataError(f"{path} is not a workbook that can be read: {error}.") from error
 

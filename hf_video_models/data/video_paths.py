@@ -29,7 +29,7 @@ class VideoFinder:
         self.root = root.absolute()
         self._suffixes = suffixes
 
-    def below(self, folder: Path) -> "VideoFinder":
+    def below(self, folder: Path) -> VideoFinder:
         return VideoFinder(folder, self._suffixes)
 
     def find(self, name: str) -> str | None:

@@ -1,5 +1,7 @@
 """A classifier with its resizing, cropping and normalisation, in operations that export for frames of any size."""
 
+from collections.abc import Callable
+
 import torch
 from torch import nn
 
@@ -9,7 +11,7 @@ from ..models.base.clip_settings import ClipSettings
 
 # A value exactly between two grey levels then rounds the same way in every runtime.
 _TIE_BREAKER = 2e-3
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "floor": torch.floor,
     "ceil": torch.ceil,
     "half_even": torch.round,

@@ -50,7 +50,7 @@ def example_inputs(model: VideoPreTrainedModel, processor: VideoProcessor, batch
 
 def _plain_plan(model: VideoPreTrainedModel, processor: VideoProcessor) -> _Plan:
     examples = [example_inputs(model, processor, batch) for batch in _BATCHES]
-    return _Plan(_Flat(model, list(examples[0])), examples, {0: "batch"}, task_named(model.task).exported_outputs)
+    return _Plan(_Flat(model, list(examples[0])), examples, {0: "batch"}, [*task_named(model.task).exported_outputs])
 
 
 def _plan_from_frames(model: VideoPreTrainedModel, processor: VideoProcessor) -> _Plan:
@@ -101,8 +101,8 @@ def export_onnx(
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with local paths
-    names = {str(one.shape[axis]): name for one in program.model.graph.inputs for axis, name in plan.axes.items()}
-    program.rename_axes(names)
+    given = [one.shape for one in program.model.graph.inputs if one.shape is not None]
+    program.rename_axes({str(shape[axis]): name for shape in given for axis, name in plan.axes.items()})
     program.model.metadata_props.update(file_metadata(model, processor))
 
     target.parent.mkdir(parents=True, exist_ok=True)

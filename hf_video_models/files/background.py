@@ -9,10 +9,6 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import repeat
 from queue import SimpleQueue
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 # Long enough to finish a frame. A thread that waits for a silent server is left behind.
@@ -35,7 +31,9 @@ def abandoned_when(event: threading.Event) -> Iterator[None]:
         _abandoned.reset(token)
 
 
-def in_background(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1) -> Iterator[Result]:
+def in_background[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+) -> Iterator[Result]:
     """Like `map`, but the next `threads` results are made while the caller uses the current one."""
     jobs: SimpleQueue[tuple[Item, Future[Result]] | None] = SimpleQueue()
     abandoned = threading.Event()
@@ -70,13 +68,13 @@ def in_background(work: Callable[[Item], Result], items: Iterable[Item], threads
             worker.join(_PATIENCE_SECONDS / threads)
 
 
-def _awaited(result: Future[Result]) -> Result:
+def _awaited[Result](result: Future[Result]) -> Result:
     while not wait([result], _PATIENCE_SECONDS).done:  # on Windows, Ctrl-C cannot break an endless wait
         stop_if_abandoned()
     return result.result()
 
 
-def prefetched(items: Iterable[Item]) -> Iterator[Item]:
+def prefetched[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The same items, each made in the background while the caller works on the one before."""
     boxed = ([item] for item in items)
     for box in in_background(lambda _: next(boxed, []), repeat(None)):

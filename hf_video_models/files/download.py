@@ -65,7 +65,7 @@ def download(url: str, file: IO[bytes], *, progress_label: str | None = None) ->
 
 
 @contextmanager
-def response_of(url: str, timeout: float) -> Iterator["httpx.Response"]:
+def response_of(url: str, timeout: float) -> Iterator[httpx.Response]:
     """For reading a body as it comes. `timeout` is the longest silence in seconds."""
     require_online()
     try:

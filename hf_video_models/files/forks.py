@@ -4,7 +4,7 @@ import ctypes
 import os
 import weakref
 
-_living: "weakref.WeakSet[NativeThreads]" = weakref.WeakSet()
+_living: weakref.WeakSet[NativeThreads] = weakref.WeakSet()
 
 
 class NativeThreads:

@@ -12,7 +12,7 @@ from typing import IO
 from .download import download
 
 _BYTES_KEPT = 2 << 30
-_kept: ContextVar[dict[str, "LocalCopy"] | None] = ContextVar("kept_downloads", default=None)
+_kept: ContextVar[dict[str, LocalCopy] | None] = ContextVar("kept_downloads", default=None)
 
 
 class LocalCopy:

@@ -2,12 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
 
 from torch import distributed
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _RESULTS_PER_EXCHANGE = 8
 
@@ -23,14 +19,16 @@ def is_first_process() -> bool:
     return rank_and_count()[0] == 0
 
 
-def from_all_processes(own: Item) -> list[Item]:
+def from_all_processes[Item](own: Item) -> list[Item]:
     shares = [own] * rank_and_count()[1]
     if len(shares) > 1:
         distributed.all_gather_object(shares, own)
     return shares
 
 
-def across_processes(items: Iterable[Item], work: Callable[[Iterable[Item]], Iterator[Result]]) -> Iterator[Result]:
+def across_processes[Item, Result](
+    items: Iterable[Item], work: Callable[[Iterable[Item]], Iterator[Result]]
+) -> Iterator[Result]:
     """Each process works on every n-th item, once. All of them get all results, in order, as they come."""
     rank, count = rank_and_count()
     results = work(islice(items, rank, None, count))

@@ -51,7 +51,7 @@ def write_space(folder: Path, models: list[str], title: str) -> None:
         title=title,
         sdk="gradio",
         sdk_version=metadata.version("gradio"),
-        python_version="3.11",
+        python_version="3.14",
         app_file="app.py",
         models=hub_models,
     )

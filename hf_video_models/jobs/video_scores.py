@@ -79,7 +79,7 @@ def _batches(results: Iterable[Scored], encoder: ClipEncoder) -> Iterator[list[S
 def _read(
     processor: ClipProcessor,
     device: torch.device,
-    openings: "MutableMapping[str, threading.Lock]",
+    openings: MutableMapping[str, threading.Lock],
     numbered: tuple[int, Row],
 ) -> Scored:
     """The model waits for the first video, so that one is decoded on all cores."""

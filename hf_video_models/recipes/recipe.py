@@ -1,11 +1,11 @@
 """What the recipes of all tasks share."""
 
-import multiprocessing
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from transformers import TrainingArguments
@@ -13,8 +13,6 @@ from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_rep
 
 from ..models.base.base_config import Settings, refuse_idle, refuse_unknown, require_choice, require_like_defaults
 from ..models.base.feeding import spare_cores
-
-_CHECKPOINTING = {"activation_checkpointing", "gradient_checkpointing"}
 
 
 @dataclass(frozen=True)
@@ -91,25 +89,19 @@ class Recipe:
             settings |= {"save_steps": interval, "eval_steps": interval}
         if settings["eval_strategy"] == settings["save_strategy"] != "no":
             settings |= {"load_best_model_at_end": True, "metric_for_best_model": "score"}
-        # transformers renamed this switch.
-        switch = (
-            "activation_checkpointing" if "activation_checkpointing" in _field_names() else "gradient_checkpointing"
-        )
         given = given | ({} if has_validation else {"eval_on_start": False})
-        given = {switch if name in _CHECKPOINTING else name: value for name, value in given.items()}
         _require_reporters(given.get("report_to"))
         return TrainingArguments(**settings | given | {"output_dir": str(output_dir)})
 
 
 def _loader_arguments(given: Settings, is_stream: bool) -> Settings:
     has_accelerator = torch.accelerator.is_available() and not given.get("use_cpu")
-    # Workers that are not forked would run the user's script again.
-    is_forked = (
-        multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
-    ) == "fork"
+    # Workers that are not forked would run the user's script again, and forking is safe only on Linux.
+    is_forked = sys.platform == "linux"
     workers = given.get("dataloader_num_workers", spare_cores(has_accelerator) if is_forked and not is_stream else 0)
     return {
         "dataloader_num_workers": workers,
+        "dataloader_multiprocessing_context": "fork" if workers and is_forked else None,
         "dataloader_persistent_workers": bool(workers) and not is_stream,
         "dataloader_pin_memory": has_accelerator,
         # Several processes could not agree on a smaller batch.
@@ -117,10 +109,7 @@ def _loader_arguments(given: Settings, is_stream: bool) -> Settings:
     }
 
 
-SomeRecipe = TypeVar("SomeRecipe", bound=Recipe)
-
-
-def recipe_named(recipes: Mapping[str, SomeRecipe], name: str) -> SomeRecipe:
+def recipe_named[SomeRecipe: Recipe](recipes: Mapping[str, SomeRecipe], name: str) -> SomeRecipe:
     refuse_unknown([name], recipes, "recipe")
     return recipes[name]
 
@@ -132,12 +121,8 @@ def _require_reporters(report_to: str | list[str] | None) -> None:
             raise ImportError(f"report_to={name} needs that library. Run: pip install {name}")
 
 
-def _field_names() -> set[str]:
-    return {setting.name for setting in fields(TrainingArguments) if setting.init}
-
-
 def argument_names() -> set[str]:
-    return _field_names() - {"output_dir"} | _CHECKPOINTING
+    return {setting.name for setting in fields(TrainingArguments) if setting.init} - {"output_dir"}
 
 
 def run_arguments(epochs: int, rate: float, decay: float, batch: int, **others: object) -> Settings:

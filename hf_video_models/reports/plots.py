@@ -30,7 +30,7 @@ def check_picture_name(path: str | os.PathLike) -> None:
 
 
 @contextmanager
-def figure(path: str | os.PathLike, width: float, height: float) -> Iterator["Figure"]:
+def figure(path: str | os.PathLike, width: float, height: float) -> Iterator[Figure]:
     check_picture_name(path)
     import matplotlib
     from matplotlib.figure import Figure

@@ -6,7 +6,6 @@ from ..extras import require_extra
 from ..models.base.base_config import require_choice
 from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.runtime_steps import Runtime
-from .cuda_graphs import CudaGraphRuntime
 from .openvino_runtime import OpenVinoRuntime, WhenItPays
 
 RUNTIMES = ("torch", "openvino", "auto")
@@ -18,8 +17,7 @@ def use_runtime(model: VideoPreTrainedModel, runtime: str) -> VideoPreTrainedMod
 
     Args:
         runtime: `"torch"`; `"openvino"`, which runs on a CPU and needs the `fast` extra; or `"auto"`, which changes
-            to OpenVINO, if it is installed, once a job on a CPU has run long enough to repay the conversion. On an
-            NVIDIA GPU, `"auto"` replays small steps, such as a tracker's, as CUDA graphs.
+            to OpenVINO, if it is installed, once a job on a CPU has run long enough to repay the conversion.
 
     Example:
         >>> model, processor = load_model("my_model", device="cpu")
@@ -30,8 +28,6 @@ def use_runtime(model: VideoPreTrainedModel, runtime: str) -> VideoPreTrainedMod
     if runtime == "openvino":
         require_openvino(model)
         return attached(model, OpenVinoRuntime())
-    if runtime == "auto" and model.device.type == "cuda":
-        return attached(model, CudaGraphRuntime())
     can_pay = runtime == "auto" and model.device.type == "cpu" and not model.is_quantised and find_spec("openvino")
     return attached(model, WhenItPays() if can_pay else None)
 

@@ -32,7 +32,7 @@ def _code_fingerprint() -> str:
     return fingerprint(sorted(map(file_fingerprint, sources)), *map(version, ("openvino", "torch", "transformers")))
 
 
-def stored_graph(folder: Path) -> "openvino.Model | None":
+def stored_graph(folder: Path) -> openvino.Model | None:
     if not folder.exists():
         return None
     try:
@@ -45,7 +45,7 @@ def stored_graph(folder: Path) -> "openvino.Model | None":
     return graph
 
 
-def store_graph(graph: "openvino.Model", folder: Path) -> None:
+def store_graph(graph: openvino.Model, folder: Path) -> None:
     """A cache that cannot be written costs only time."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)

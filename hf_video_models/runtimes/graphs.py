@@ -36,7 +36,7 @@ class ConversionError(ValueError):
 
 
 @cache
-def core() -> "openvino.Core":
+def core() -> openvino.Core:
     """One for the whole process. With the last one, OpenVINO unloads its plugin under threads that may still use it."""
     return import_without_telemetry("openvino").Core()
 
@@ -44,7 +44,7 @@ def core() -> "openvino.Core":
 class CompiledGraph(NativeThreads):
     """It takes and gives float32, and computes in `dtype`. Without one, OpenVINO picks the processor's fastest."""
 
-    def __init__(self, graph: "openvino.Model", dtype: torch.dtype | None) -> None:
+    def __init__(self, graph: openvino.Model, dtype: torch.dtype | None) -> None:
         super().__init__()
         # Pinned threads would wait for their own core while it decodes video.
         options: dict[str, object] = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "ENABLE_CPU_PINNING": False}
@@ -72,7 +72,7 @@ def in_float32(sample: Sample) -> Sample:
     return tuple((part.float() if part.is_floating_point() else part).detach().contiguous() for part in sample)
 
 
-def exported_graph(step: Step, model: PreTrainedModel, sample: Sample) -> "openvino.Model":
+def exported_graph(step: Step, model: PreTrainedModel, sample: Sample) -> openvino.Model:
     """In float32, for the sample's shapes, and checked against PyTorch on it."""
     openvino, sample = import_without_telemetry("openvino"), in_float32(sample)
     module = _StepModule(step, _plain_float32(model))
@@ -91,7 +91,7 @@ def exported_graph(step: Step, model: PreTrainedModel, sample: Sample) -> "openv
     return graph
 
 
-def _fold_constants(graph: "openvino.Model") -> None:
+def _fold_constants(graph: openvino.Model) -> None:
     """Shapes and products of weights become constants, which NNCF can quantise.
 
     Two constants that are added in a row become one: after a linear layer, OpenVINO 2026.5 would drop the first.
@@ -106,7 +106,7 @@ def _fold_constants(graph: "openvino.Model") -> None:
             node.set_arguments([inner[0], constant(inner[1] + outer[1]).output(0)])
 
 
-def _added_constant(node: "openvino.Node") -> "tuple[openvino.Output, np.ndarray] | None":
+def _added_constant(node: openvino.Node) -> tuple[openvino.Output, np.ndarray] | None:
     """The other term and the constant, if the node adds one."""
     if node.get_type_name() == "Add":
         for term, other in permutations(node.input_values()):
@@ -121,11 +121,11 @@ def _plain_float32(model: PreTrainedModel) -> PreTrainedModel:
     return copy.deepcopy(model, {id(tensor): tensor for tensor in tensors} | {id(model.runtime): None}).float()
 
 
-def _is_weight(value: "openvino.Output") -> bool:
+def _is_weight(value: openvino.Output) -> bool:
     return value.get_node().get_type_name() == "Constant"
 
 
-def quantised_graph(graph: "openvino.Model", samples: Sequence[Sample]) -> "openvino.Model":
+def quantised_graph(graph: openvino.Model, samples: Sequence[Sample]) -> openvino.Model:
     """Its linear layers get 8-bit weights and inputs, with the ranges that the samples show."""
     nncf = import_without_telemetry("nncf")
     nncf.set_log_level(logging.ERROR)

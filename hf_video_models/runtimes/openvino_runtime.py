@@ -91,7 +91,7 @@ class OpenVinoRuntime:
             store_graph(graph := self._converted(plan, sample), plan.folder())
         return CompiledGraph(graph, None if self._calibration else plan.model.dtype)
 
-    def _converted(self, plan: _Plan, sample: Sample) -> "openvino.Model":
+    def _converted(self, plan: _Plan, sample: Sample) -> openvino.Model:
         if self._calibration and self._calibration[0][0].shape != sample[0].shape:
             raise ValueError(
                 f"This int8 model was calibrated on clips of shape {tuple(self._calibration[0][0].shape[1:])}, "

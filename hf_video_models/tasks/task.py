@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -21,16 +21,15 @@ from ..models.base.pretrained import VideoPreTrainedModel
 from ..models.base.results import Record, Row, Scores
 from ..recipes.recipe import Recipe, recipe_named
 
-TaskRecipe = TypeVar("TaskRecipe", bound=Recipe)
 Batch = dict[str, torch.Tensor]
 # From a model's logits and a batch's labels.
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
-TASKS: dict[str, "Task"] = {}
+TASKS: dict[str, Task] = {}
 
 
 @dataclass(frozen=True)
-class Batching(Generic[TaskRecipe]):
+class Batching[TaskRecipe: Recipe]:
     """What turns rows into a batch. `label_indices` has, for each of the data's labels, the model's index."""
 
     processor: VideoProcessor
@@ -54,7 +53,7 @@ class Fitted(NamedTuple):
     recipe: Recipe
 
 
-class Task(Generic[TaskRecipe]):
+class Task[TaskRecipe: Recipe]:
     """Defining a subclass adds the task. Methods that raise `NotImplementedError` are required."""
 
     # A model's and a processor's `task` name it.

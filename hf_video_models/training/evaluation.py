@@ -132,7 +132,7 @@ def score_model(
 
     Example:
         >>> score_model("my_model", "my_videos", protocol="single")["videos"]
-        8
+        12
     """
     data_options = take_data_options(settings)
     known = {name for task in TASKS.values() for name in task.score_options}

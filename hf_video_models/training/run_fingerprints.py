@@ -43,7 +43,7 @@ class RunFingerprint:
     data: str
     settings: str
 
-    def differences(self, other: "RunFingerprint") -> list[str]:
+    def differences(self, other: RunFingerprint) -> list[str]:
         words = {"initial_model": "another start model", "data": "other videos or labels", "settings": "other settings"}
         return [words[part] for part, own in asdict(self).items() if own != getattr(other, part)]
 
@@ -90,5 +90,6 @@ def settings_fingerprint(
     arguments: TrainingArguments, recipe: Recipe, config: VideoConfig, processor: VideoProcessor
 ) -> str:
     acting = {name: value for name, value in arguments.to_dict().items() if not name.startswith(_IDLE_ARGUMENTS)}
+    acting["dataloader_multiprocessing_context"] = None  # it is idle too, but stored fingerprints cover its name
     devices = arguments.world_size, arguments.n_gpu
     return fingerprint(acting, devices, recipe.own_settings(), config_settings(config.to_dict()), processor.to_dict())

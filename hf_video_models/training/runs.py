@@ -127,7 +127,7 @@ def train_model(
 
     Example:
         >>> train_model("my_model", "my_videos", "tuned", max_steps=1, disable_tqdm=True)["videos"]
-        2
+        3
     """
     output = Path(output_dir).expanduser()
     check_model_folder(output, overwrite, [model])

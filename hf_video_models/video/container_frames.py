@@ -50,7 +50,7 @@ class ContainerFrames(FrameSource):
         while (decoder := self._take_idle()) is not None:
             decoder.close()
 
-    def read(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
+    def read(self, indices: Indices) -> Generator[torch.Tensor]:
         done = 0
         while done < len(indices):
             with closing(self._read_until_forked(indices[done:])) as frames:
@@ -58,7 +58,7 @@ class ContainerFrames(FrameSource):
                     done += 1
                     yield frame
 
-    def _read_until_forked(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
+    def _read_until_forked(self, indices: Indices) -> Generator[torch.Tensor]:
         with self._borrowed() as decoder:
             run = None
             for index in indices.tolist():
@@ -75,7 +75,7 @@ class ContainerFrames(FrameSource):
                 if decoder.is_inherited:
                     return
 
-    def _run_to(self, index: int, run: "_Run | None", decoder: Decoder, wanted: Indices) -> "_Run":
+    def _run_to(self, index: int, run: _Run | None, decoder: Decoder, wanted: Indices) -> _Run:
         entry = self._index.entry_for(index)
         if run is None or self._index.entry_frames[entry] > run.position + 1:
             run = _Run(decoder, self._index, entry, wanted)

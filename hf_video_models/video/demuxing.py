@@ -17,8 +17,6 @@ from .video_error import UnplayableError
 _TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
 _DEFAULT_STREAM_BONUS = 5_000_000  # in pixels, as the ffmpeg command counts it
 _ERRORS_IN_A_ROW = 100
-# PyAV 18 refuses a file whose tags are not UTF-8 unless it is told otherwise. Later versions have no such option.
-_LENIENT_TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Readable(Protocol):
@@ -34,7 +32,7 @@ def open_container(file: IO[bytes]) -> tuple[InputContainer, VideoStream]:
 
 
 def open_input(
-    source: "str | Readable",
+    source: str | Readable,
     options: dict[str, str] | None = None,
     *,
     driver: str | None = None,
@@ -44,7 +42,7 @@ def open_input(
     limit: dict = {"max_pixels": str(MAX_PICTURE_PIXELS)}
     # With no protocol allowed, a playlist or concat script cannot open other files or addresses.
     options = {"protocol_whitelist": "none"} | (options or {})
-    container = av.open(source, "r", driver, limit, options, timeout=timeout, **_LENIENT_TAGS)
+    container = av.open(source, "r", driver, limit, options, timeout=timeout)
     try:
         stream = _shown_stream(container)
         codec = stream.codec_context

@@ -28,7 +28,7 @@ class Geometry:
     flipped_axes: list[int]
 
     @classmethod
-    def of(cls, frame: VideoFrame, pixel_aspect: float) -> "Geometry":
+    def of(cls, frame: VideoFrame, pixel_aspect: float) -> Geometry:
         is_square = abs(pixel_aspect - 1) < _SQUARE_TOLERANCE
         width = frame.width if is_square else max(1, round(frame.width * pixel_aspect))
         # The display matrix sends (x, y) to (a x + c y, b x + d y).

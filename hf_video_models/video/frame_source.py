@@ -33,7 +33,7 @@ class FrameSource(ABC):
         self.damage.add(span)
 
     @abstractmethod
-    def read(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
+    def read(self, indices: Indices) -> Generator[torch.Tensor]:
         """Yield upright uint8 RGB frames (3, height, width) for strictly increasing, valid indices."""
 
     @abstractmethod

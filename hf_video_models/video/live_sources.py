@@ -27,7 +27,7 @@ _QUICK_START = {"analyzeduration": "300000", "fpsprobesize": "3"}
 class Connection(NamedTuple):
     container: InputContainer
     stream: VideoStream
-    body: "_Body | None"
+    body: _Body | None
 
 
 def is_live(source: object) -> bool:

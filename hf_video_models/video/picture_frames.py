@@ -78,7 +78,7 @@ class PictureFrames(FrameSource):
     def close(self) -> None:
         """No file stays open."""
 
-    def read(self, indices: Indices) -> Generator[torch.Tensor, None, None]:
+    def read(self, indices: Indices) -> Generator[torch.Tensor]:
         for index in indices:
             yield transforms.resize(self._on_screen(int(index)), [self.height, self.width])
 

@@ -64,7 +64,7 @@ class VideoReader:
         self.fps = self._source.fps
         self.duration_seconds = self._source.duration_seconds
 
-    def __reduce__(self) -> tuple[Callable[[], "VideoReader"], tuple[()]]:
+    def __reduce__(self) -> tuple[Callable[[], VideoReader], tuple[()]]:
         return self._reopen, ()
 
     @property

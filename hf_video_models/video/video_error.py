@@ -11,7 +11,7 @@ class VideoError(ValueError):
     """
 
     @classmethod
-    def of(cls, name: str, cause: object) -> "VideoError":
+    def of(cls, name: str, cause: object) -> VideoError:
         return cls(f"Cannot read video {name}: {cause}.")
 
 

@@ -22,7 +22,7 @@ def video_fingerprint(video: Video) -> str:
             address = source if isinstance(source, str) else os.path.realpath(source)
             return remembered(address, lambda: _of_content(source))
         return _of_content(source)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return fingerprint("unreadable", name)
 
 

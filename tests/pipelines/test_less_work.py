@@ -1,5 +1,6 @@
 """What the model is spared on long video, and how a device is fed."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -107,10 +108,12 @@ def test_several_readers_keep_the_order(tiny, clips, monkeypatch):
     ("cores", "on_a_cpu", "with_an_accelerator"), [(1, 0, 0), (2, 0, 1), (16, 4, 15), (96, 16, 16)]
 )
 def test_readers_follow_the_machine(cores, on_a_cpu, with_an_accelerator, monkeypatch):
-    monkeypatch.setattr(feeding.os, "sched_getaffinity", lambda _: range(cores), raising=False)
+    monkeypatch.setattr(feeding.os, "process_cpu_count", lambda: cores)
     assert (feeding.spare_cores(False), feeding.spare_cores(True)) == (on_a_cpu, with_an_accelerator)
     recipe = recipe_for("video-classification", use_cpu=True)
-    assert recipe.training_arguments("out").dataloader_num_workers in (on_a_cpu, 0)  # 0 where workers are not forked
+    arguments, workers = recipe.training_arguments("out"), on_a_cpu if sys.platform == "linux" else 0
+    assert arguments.dataloader_num_workers == workers
+    assert arguments.dataloader_multiprocessing_context == ("fork" if workers else None)
     assert recipe.training_arguments("out", is_stream=True).dataloader_num_workers == 0
     assert recipe.updated(dataloader_num_workers=3).training_arguments("out").dataloader_num_workers == 3
 

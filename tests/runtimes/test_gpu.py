@@ -11,10 +11,9 @@ from hf_video_models import (
     classify_videos,
     load_model,
     use_fast_mode,
-    use_runtime,
 )
 from hf_video_models.models.base.clip_encoder import ModelEncoder
-from tests.support.tiny import BOX, CLASSIFIER_TYPES, MODEL_TYPES, answer, tiny_inputs, tiny_labels, tiny_model
+from tests.support.tiny import CLASSIFIER_TYPES, MODEL_TYPES, answer, tiny_inputs, tiny_labels, tiny_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")
 every_model = pytest.mark.parametrize("model_type", MODEL_TYPES)
@@ -66,26 +65,6 @@ def test_more_groups_than_a_kernels_grid_holds(model_type, precision):
     model, clip = use_fast_mode(tiny_model(model_type).cuda(), precision), torch.randn(1, 4, 3, 32, 32).cuda()
     logits = model(clip.expand(20_000, -1, -1, -1, -1)).logits
     torch.testing.assert_close(logits[-1:], model(clip).logits, atol=0.03, rtol=0)
-
-
-@pytest.mark.parametrize("model_type", CLASSIFIER_TYPES)
-@torch.no_grad()
-def test_a_replayed_step_follows_the_inputs_and_the_weights(model_type):
-    plain = tiny_model(model_type).cuda()
-    replayed = use_runtime(copy.deepcopy(plain), "auto")
-    changes = [lambda model: None, lambda model: model.input_layers()[0].weight.mul_(2), lambda model: model.half()]
-    for change in changes:
-        change(plain), change(replayed)
-        batches = torch.randn(5, 2, 4, 3, 32, 32).cuda()
-        found = [replayed(clips).logits for clips in batches]
-        torch.testing.assert_close(found, [plain(clips).logits for clips in batches])
-    assert replayed.runtime._recordings
-
-
-def test_a_replayed_tracker_gives_the_same_track(tiny, video):
-    (model, processor), (replayed, _) = (load_model(tiny("cswintt"), runtime=name) for name in ("torch", "auto"))
-    assert processor.track(replayed, video, BOX) == processor.track(model, video, BOX)
-    assert replayed.runtime._recordings
 
 
 def test_files_get_the_cpus_labels(tiny, clips):

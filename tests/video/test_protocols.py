@@ -124,7 +124,7 @@ def test_mtv_pixels():
     )
     assert CONVENTIONS["mtv"].crop_corners((256, 341), (224, 224), 1) == [(16, 58)]
     picture = torch.from_numpy(noise(100, 133)[0]).permute(2, 0, 1)
-    assert CONVENTIONS["mtv"].resized_size((100, 133), (224, 224), 256 / 224) == (256, 340)
+    assert CONVENTIONS["mtv"].resized_size((100, 133), (256, 256)) == (256, 340)
     exact = torch.nn.functional.interpolate(picture[None].double(), (256, 340), mode="bilinear")[0]
     lost = exact - CONVENTIONS["mtv"].resize(picture, (256, 340))
     assert -0.01 < lost.min() < lost.max() < 1.01

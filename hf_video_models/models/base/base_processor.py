@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import torch
@@ -21,10 +21,7 @@ _FILE_METADATA = ("auto_map", "image_processor_type", "video_processor_type", "p
 FORMAT_VERSION = 2
 
 
-SettingsClass = TypeVar("SettingsClass", bound=Dataclass)
-
-
-class VideoProcessor(SavesOwnCode, BaseVideoProcessor, Generic[SettingsClass]):
+class VideoProcessor[SettingsClass: Dataclass](SavesOwnCode, BaseVideoProcessor):
     """Its attributes are the fields of `settings_class`, a dataclass that checks them."""
 
     task: ClassVar[str]

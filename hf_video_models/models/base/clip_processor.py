@@ -158,7 +158,7 @@ def frame_cropper(size: Size, settings: ClipSettings) -> Callable[[torch.Tensor]
             return _shortened(size, axis, piece, settings)
     corners = np.array(convention.crop_corners(new_size, settings.crop, settings.crops_per_clip))
     first, (height, width) = corners.min(0), settings.crop
-    rows, columns = map(slice, first, corners.max(0) + settings.crop)
+    rows, columns = map(slice, first, corners.max(0) + settings.crop, strict=True)
 
     def crops(frame: torch.Tensor) -> torch.Tensor:
         part = frame[:, rows, columns] if new_size == size else convention.resize(frame, new_size, (rows, columns))

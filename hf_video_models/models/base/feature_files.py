@@ -33,7 +33,7 @@ class FeatureSource:
         return f"{self.video}:{self.address}:{self.settings}"
 
     @classmethod
-    def parse(cls, text: str) -> "FeatureSource | None":
+    def parse(cls, text: str) -> FeatureSource | None:
         """None for the text in a file of version 1."""
         parts = text.split(":")
         return cls(*parts) if len(parts) == 3 else None
@@ -49,7 +49,7 @@ class Features:
     name: str = "The feature array"
     damage: Sequence[Span] = ()  # the times at which the video was damaged
 
-    def between(self, start_seconds: float | None, end_seconds: float | None) -> "Features":
+    def between(self, start_seconds: float | None, end_seconds: float | None) -> Features:
         assert self.timestamps is not None
         if start_seconds is None and end_seconds is None:
             return self

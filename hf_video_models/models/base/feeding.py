@@ -22,8 +22,7 @@ def clips_at_once(device: torch.device, pixels_per_clip: int) -> int:
 
 def _own_cores() -> int:
     """The processes of a machine share its cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), 1)
+    return max((os.process_cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), 1)
 
 
 def spare_cores(has_accelerator: bool) -> int:

@@ -62,8 +62,6 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
     # Patterns of parameter names. A parameter learns at the rate of the first role that the recipe has one for.
     parameter_roles: ClassVar[dict[str, str]] = {}
     has_labels: ClassVar[bool] = True
-    # Whether its runtime steps never wait for the device, so that a CUDA graph can record them.
-    can_be_replayed: ClassVar[bool] = True
     has_stock_weights: ClassVar[bool] = False
     # For the model card.
     paper: ClassVar[Paper | None] = None
@@ -126,7 +124,7 @@ class VideoPreTrainedModel(SavesOwnCode, PreTrainedModel):
         """The layers that first touch the input."""
         raise NotImplementedError
 
-    def encoder_module(self) -> "VideoPreTrainedModel | None":
+    def encoder_module(self) -> VideoPreTrainedModel | None:
         """The part that pools a clip into features, if there is one."""
         return None
 

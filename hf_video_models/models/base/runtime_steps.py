@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, cast
 
 import torch
 from transformers import PreTrainedModel
@@ -10,7 +10,6 @@ from transformers import PreTrainedModel
 Outputs = torch.Tensor | tuple[torch.Tensor, ...]
 # From a model and tensors to tensors. All have the batch as their first axis, and its samples do not mix.
 Step = Callable[..., Outputs]
-SomeStep = TypeVar("SomeStep", bound=Step)
 
 
 class Runtime(Protocol):
@@ -20,7 +19,7 @@ class Runtime(Protocol):
     def run(self, step: Step, model: PreTrainedModel, inputs: tuple[torch.Tensor, ...]) -> Outputs: ...
 
 
-def runtime_step(step: SomeStep) -> SomeStep:
+def runtime_step[SomeStep: Step](step: SomeStep) -> SomeStep:
     """The model's runtime, if it has one, takes over this step whenever no gradients are recorded."""
 
     @wraps(step)

@@ -27,7 +27,7 @@ class TrainingRecord:
     def __contains__(self, video: str) -> bool:
         return video in self.videos or video in self.parts
 
-    def __or__(self, other: "TrainingRecord") -> "TrainingRecord":
+    def __or__(self, other: TrainingRecord) -> TrainingRecord:
         videos = self.videos | other.videos
         split = (self.parts.keys() | other.parts.keys()) - videos
         return TrainingRecord(videos, {key: self.parts.get(key, set()) | other.parts.get(key, set()) for key in split})
@@ -47,7 +47,7 @@ class TrainingRecord:
             Path(folder, TRAINING_RECORD_NAME).unlink(missing_ok=True)
 
     @classmethod
-    def load(cls, source: str | os.PathLike, **hub_options: object) -> "TrainingRecord":
+    def load(cls, source: str | os.PathLike, **hub_options: object) -> TrainingRecord:
         """From a model folder or a Hub repository. It is empty if there is no record."""
         optional = {"_raise_exceptions_for_missing_entries": False, "_raise_exceptions_for_connection_errors": False}
         path = None if Path(source).is_file() else cached_file(source, TRAINING_RECORD_NAME, **hub_options | optional)

@@ -15,7 +15,7 @@ _LEAST_SIDE = 10
 def checked_box(box: Sequence[float], width: int, height: int) -> Box:
     try:
         x, y, w, h = (float(value) for value in box)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"A box is four numbers x, y, w, h in pixels, got {box!r}.") from None
     described = f"The box x={x:g}, y={y:g}, w={w:g}, h={h:g}"
     if not all(map(math.isfinite, (x, y, w, h))) or min(w, h) <= 0:
@@ -34,7 +34,7 @@ class Crop:
     side: int
 
     @classmethod
-    def around(cls, box: Sequence[float], factor: float) -> "Crop":
+    def around(cls, box: Sequence[float], factor: float) -> Crop:
         x, y, w, h = box
         return cls(x + w / 2, y + h / 2, max(1, math.ceil(factor * math.sqrt(w * h))))
 

@@ -31,7 +31,6 @@ class HubEncoderPreTrainedModel(VideoPreTrainedModel):
     config_class = HubEncoderConfig
     video_processor_class = HubEncoderVideoProcessor
     base_model_prefix = "hub_encoder"
-    can_be_replayed = False
     auto_classes = {
         "AutoModel": "HubEncoderModel",
         "AutoModelForVideoClassification": "HubEncoderForVideoClassification",

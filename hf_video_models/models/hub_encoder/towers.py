@@ -26,7 +26,7 @@ class Tower(nn.Module):
             stock.base_model.predictor.requires_grad_(False)
 
     @classmethod
-    def build(cls, config: PreTrainedConfig) -> "Tower":
+    def build(cls, config: PreTrainedConfig) -> Tower:
         return cls(getattr(transformers, cls.auto_class).from_config(config, **cls.options(config)))
 
     @classmethod

@@ -1,7 +1,6 @@
 """Multi-head attention on transformers' pluggable kernels."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -151,7 +150,8 @@ class SelfAttention(Attention):
     def project(self, tokens: torch.Tensor) -> Sequence[torch.Tensor]:
         """Queries, keys and values. A runtime would copy them to take one product apart, so it gets three."""
         if torch.compiler.is_exporting() and is_plain(self.qkv):
-            return list(map(partial(linear, tokens), self.qkv.weight.chunk(3), self.qkv.bias.chunk(3)))
+            parts = zip(self.qkv.weight.chunk(3), self.qkv.bias.chunk(3), strict=True)
+            return [linear(tokens, weight, bias) for weight, bias in parts]
         return self.qkv(tokens).chunk(3, dim=-1)
 
     def mix(

@@ -2,7 +2,7 @@
 
 import math
 import platform
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from torch import nn
@@ -23,7 +23,6 @@ _FUSED_ACTIVATIONS = {
 }
 
 Init = Literal["normal", "zeros", "xavier"]
-Module = TypeVar("Module", bound=nn.Module)
 
 
 def linear(
@@ -60,7 +59,7 @@ class Linear(nn.Linear):
         if self.bias is not None:
             initialization.constant_(self.bias, math.log(self.prior / (1 - self.prior)))
 
-    def with_outputs(self, count: int, std: float) -> "Linear":
+    def with_outputs(self, count: int, std: float) -> Linear:
         """A newly initialised layer of the same kind, for other labels."""
         layer = type(self)(self.in_features, count, init=self.init, prior=self.prior)
         layer.init_parameters(std)
@@ -70,7 +69,7 @@ class Linear(nn.Linear):
         return linear(inputs, self.weight, self.bias)
 
 
-def use_our_linear_layers(model: Module) -> Module:
+def use_our_linear_layers[Module: nn.Module](model: Module) -> Module:
     """Changes another library's plain linear layers in place. Their weights and names stay."""
     for layer in model.modules():
         if type(layer) is nn.Linear:
@@ -97,7 +96,7 @@ def through_activation(up: Linear, activation: str, down: Linear, inputs: torch.
 def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
     return (
         HAS_ONEDNN
-        and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
+        and not torch.compiler.is_compiling()
         and inputs.is_cpu
         and {type(inputs), type(weight)} <= {torch.Tensor, nn.Parameter}
         and inputs.dtype == weight.dtype

@@ -1,14 +1,10 @@
 """Intersection over union, for segments and boxes, in NumPy and in PyTorch."""
 
-from typing import TypeVar
-
 import numpy as np
 import torch
 
-Array = TypeVar("Array", np.ndarray, torch.Tensor)
 
-
-def iou(first: Array, second: Array) -> Array:
+def iou[Array: (np.ndarray, torch.Tensor)](first: Array, second: Array) -> Array:
     """The last axis holds the low corner and then the high one: (start, end), or (left, top, right, bottom).
 
     The other axes broadcast. An inverted shape is an empty one, and NaN stays NaN.
@@ -19,5 +15,5 @@ def iou(first: Array, second: Array) -> Array:
     return common / (_size(low, high) + _size(other_low, other_high) - common).clip(min=1e-12)
 
 
-def _size(low: Array, high: Array) -> Array:
+def _size[Array: (np.ndarray, torch.Tensor)](low: Array, high: Array) -> Array:
     return (high - low).clip(min=0).prod(-1)

@@ -2,13 +2,9 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
-def falling_back_to(
+def falling_back_to[**Arguments, Result](
     public: Callable[Arguments, Result],
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
     """The decorated function is used until it fails where `public` does not."""
@@ -22,7 +18,7 @@ def falling_back_to(
             if works:
                 try:
                     return private(*args, **kwargs)
-                except (AttributeError, RuntimeError, TypeError):
+                except AttributeError, RuntimeError, TypeError:
                     pass
             result = public(*args, **kwargs)
             works = False

@@ -175,7 +175,6 @@ class SelfDetrPreTrainedModel(VideoPreTrainedModel):
     config_class = SelfDetrConfig
     video_processor_class = SelfDetrVideoProcessor
     base_model_prefix = "self_detr"
-    can_be_replayed = False
     main_input_name = "features"
     auto_classes = {"AutoModel": "SelfDetrForTemporalActionDetection"}
     _no_split_modules = ["SelfDetrModel"]

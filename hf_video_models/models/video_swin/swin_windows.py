@@ -125,7 +125,7 @@ def window_layout(
     grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], scrambled: bool, device: torch.device
 ) -> WindowLayout:
     # Along an axis no longer than the window, the window shrinks to it and does not shift.
-    window = tuple(map(min, grid, full_window))
+    window = tuple(map(min, grid, full_window, strict=True))
     shifts = [
         size // 2 if side > size and moves else 0 for side, size, moves in zip(grid, window, shifted_axes, strict=True)
     ]
