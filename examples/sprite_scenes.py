@@ -1,5 +1,6 @@
 """Generated tracking sequences: figures that move over a photograph, among others."""
 
+import io
 import math
 from collections.abc import Iterator
 from itertools import count
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from examples.sprites import Sprite, paste, random_patch
 
@@ -45,7 +46,7 @@ class SpriteScenes(torch.utils.data.IterableDataset):
             random = np.random.default_rng([self._seed, number])
             # Some targets are simply a part of the background, so that a pasted edge is not what gives them away.
             frames, boxes = (self._with_a_figure if random.random() < 0.75 else self._with_a_region)(random)
-            frames = [_filmed(frame, random) for frame in frames]
+            frames = _filmed(frames, random)
             yield {"name": f"scene {number}", "video": frames, "boxes": [*boxes, _ABSENT], "triplet": (0, 1, 2)}
 
     def _background(self, random: np.random.Generator) -> Image.Image:
@@ -74,6 +75,8 @@ class SpriteScenes(torch.utils.data.IterableDataset):
                 place = centre + side * random.uniform(0.5, 1.0) * _direction(random)
                 for scene in (frames[-1], empty):
                     paste(scene, figures[0], place)
+        if random.random() < 0.15:
+            _behind_a_pole([frames[-1], empty], side, random)
         return [*frames, empty], boxes
 
     def _with_a_region(self, random: np.random.Generator) -> tuple[list[Image.Image], list[list[float]]]:
@@ -105,11 +108,31 @@ def _direction(random: np.random.Generator) -> np.ndarray:
     return np.array([math.cos(angle), math.sin(angle)])
 
 
-def _filmed(scene: Image.Image, random: np.random.Generator) -> Image.Image:
-    """Sometimes out of focus, or smeared by motion."""
-    if random.random() < 0.4:
-        return scene.filter(ImageFilter.BoxBlur(tuple(random.exponential(0.7, 2).clip(max=3))))
-    return scene
+def _behind_a_pole(scenes: list[Image.Image], side: float, random: np.random.Generator) -> None:
+    along = _direction(random) * (0.3, 1) if random.random() < 0.7 else _direction(random)
+    ends = _SCENE / 2 + random.normal(0, side / 4, 2) + np.outer((-_SCENE, _SCENE), along)
+    colour, width = (
+        tuple(random.integers(180) + random.integers(60, size=3)),
+        math.ceil(side * random.uniform(0.08, 0.4)),
+    )
+    for scene in scenes:
+        ImageDraw.Draw(scene).line(ends.ravel().tolist(), colour, width)
+
+
+def _filmed(scenes: list[Image.Image], random: np.random.Generator) -> list[Image.Image]:
+    """A camera may be hazy and pale, and may compress. A frame may be out of focus, or smeared by motion."""
+    contrast, colour, quality = random.uniform((0.35, 0.2, 25), (1.6, 1.4, 140)).clip(max=(1, 1, 100))
+    frames = []
+    for scene in scenes:
+        if random.random() < 0.5:
+            scene = scene.filter(ImageFilter.BoxBlur(tuple(random.exponential(0.7, 2).clip(max=3))))
+        scene = ImageEnhance.Color(scene).enhance(colour) if colour < 1 else scene
+        scene = ImageEnhance.Contrast(scene).enhance(contrast) if contrast < 1 else scene
+        if quality < 100:
+            scene.save(file := io.BytesIO(), "JPEG", quality=int(quality))
+            scene = Image.open(file).convert("RGB")
+        frames.append(scene)
+    return frames
 
 
 def leaving_scene(pictures: list[Image.Image], seed: int) -> tuple[list[Image.Image], np.ndarray]:

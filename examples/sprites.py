@@ -41,7 +41,7 @@ class Sprite:
     def _patch(self) -> Image.Image:
         return random_patch(self._pictures, _SIDE, (0.03, 0.4), self._random)
 
-    def changed(self, amount: float) -> "Sprite":
+    def changed(self, amount: float) -> Sprite:
         """The same figure later on. An amount of 1 is what several seconds do to a moving person."""
         later, normal = copy.copy(self), self._random.normal
         later._radii = (self._radii + normal(0, 0.12 * amount, _CORNERS)).clip(0.3, 1)
@@ -59,7 +59,7 @@ class Sprite:
             later._texture = Image.blend(later._texture, self._patch(), self._random.uniform(0.1, 0.5))
         return later
 
-    def look_alike(self) -> "Sprite":
+    def look_alike(self) -> Sprite:
         """Another figure of its kind, such as a player of the other team."""
         other = self.changed(1.0)
         part = self._patch().crop((0, 0, _SIDE, int(self._random.integers(24, 44))))

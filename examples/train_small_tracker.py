@@ -5,18 +5,26 @@ hf-video evaluate tracker my_sequences
 """
 
 import argparse
+import random
+import sys
+from collections import deque
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import set_seed
+from transformers import default_data_collator, set_seed
 
+from examples.muon import Muon
 from examples.sprite_scenes import SpriteScenes, sample_pictures
 from hf_video_models import VideoCollator, VideoTrainer, from_image_model, recipe_for
 from hf_video_models.models.base.pretrained import VideoPreTrainedModel
 
 BATCH_SIZE = 16
+_USES_OF_A_SAMPLE = 2
+_SAMPLES_KEPT = 2000
+_CROPS = ("template", "online_template", "search")
 
 SMALL: dict[str, Any] = {
     "backbone_stages": 2,
@@ -26,13 +34,13 @@ SMALL: dict[str, Any] = {
     "search_factor": 4.0,
     "hidden_size": 96,
     "intermediate_size": 192,
-    "encoder_layers": 3,
+    "encoder_layers": 2,
     "decoder_layers": 1,
     "decoder_attention_heads": 4,
     "biased_window_sizes": [],
-    "window_sizes": [1, 1, 2, 2],
-    "search_translations": [0, 0, 0, 1],
-    "corner_head_sizes": [48, 32, 32],
+    "window_sizes": [1, 1],
+    "search_translations": [0, 0],
+    "corner_head_sizes": [32, 32, 16],
     "position_embeddings": True,
     "corner_loss_weight": 1.0,
     "confidence_loss_weight": 2.0,
@@ -74,12 +82,36 @@ def start_matching(model: VideoPreTrainedModel, crops: torch.Tensor) -> None:
     base.decoder_norm.weight.fill_(0.1)
 
 
+class ReusedSamples(torch.utils.data.IterableDataset):
+    """Samples with the frozen backbone's features in place of their crops.
+
+    Making one takes longer than learning from it, so each is drawn about twice from among the latest.
+    """
+
+    def __init__(self, scenes: SpriteScenes, collator: VideoCollator, model: VideoPreTrainedModel) -> None:
+        self._scenes, self._collator, self._base = scenes, collator, model.base_model
+
+    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
+        latest: deque[dict[str, torch.Tensor]] = deque(maxlen=_SAMPLES_KEPT)
+        rows = iter(self._scenes)
+        while True:
+            batch = dict(self._collator(list(islice(rows, BATCH_SIZE))))
+            with torch.no_grad():
+                batch |= {
+                    name: self._base.backbone_features(batch[name].to(self._base.device)).cpu() for name in _CROPS
+                }
+            new = [{name: values[index] for name, values in batch.items()} for index in range(BATCH_SIZE)]
+            latest += new
+            yield from new
+            yield from random.choices(latest, k=(_USES_OF_A_SAMPLE - 1) * BATCH_SIZE)
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("output", type=Path)
     parser.add_argument("--backbone", default="timm/resnet18.a1_in1k")
     parser.add_argument("--pictures", type=Path, help="a folder of JPEG photographs to cut scenes from")
-    parser.add_argument("--steps", type=int, default=3600)
+    parser.add_argument("--steps", type=int, default=6000)
     options = parser.parse_args(arguments)
 
     set_seed(0)
@@ -91,8 +123,7 @@ def main(arguments: list[str] | None = None) -> None:
         stage="joint",
         max_steps=options.steps,
         per_device_train_batch_size=BATCH_SIZE,
-        learning_rate=1.5e-3,
-        weight_decay=0.02,
+        lr_scheduler_type="linear",
         max_grad_norm=1.0,
         freeze_backbone=True,
         centre_jitter=2.2,
@@ -103,12 +134,19 @@ def main(arguments: list[str] | None = None) -> None:
         save_strategy="no",
         logging_steps=100,
     )
+    args = recipe.training_arguments(options.output, has_validation=False, is_stream=True)
+    if args.device.type == "cpu" and sys.platform == "linux":  # one core makes the samples
+        args.dataloader_num_workers, args.dataloader_multiprocessing_context = 1, "fork"
+        torch.set_num_threads(max(torch.get_num_threads() - 1, 1))
+    model.freeze_for_stage("joint", None)
     trainer = VideoTrainer(
         model,
-        recipe.training_arguments(options.output, has_validation=False, is_stream=True),
-        train_dataset=scenes,
+        args,
+        default_data_collator,
+        ReusedSamples(scenes, VideoCollator(processor, recipe=recipe), model),
         processing_class=processor,
         recipe=recipe,
+        optimizers=(Muon(model, matrix_rate=2.5e-3, other_rate=1.5e-3, weight_decay=0.02), None),
         dataset_name="generated scenes",
     )
     trainer.train()

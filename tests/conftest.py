@@ -4,10 +4,12 @@ from functools import cache
 import datasets
 import pytest
 import torch
-from huggingface_hub import get_hf_file_metadata, hf_hub_url
+from huggingface_hub import HfApi, ModelCard, constants, get_hf_file_metadata, hf_hub_url
 
 from hf_video_models.files import download
-from tests.support.servers import FileServer
+from hf_video_models.hub import publishing
+from tests.support.manual import write_users_files
+from tests.support.servers import FileServer, HubStandIn
 from tests.support.stock_models import save_stock
 from tests.support.tiny import save_tiny
 from tests.support.videos import numbered_frames, write_clips, write_encoded
@@ -73,6 +75,27 @@ def stock(tmp_path_factory):
 def server():
     with FileServer() as running:
         yield running
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with HubStandIn() as running:
+        api = HfApi(endpoint=running.url, token="stand-in")
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        monkeypatch.setattr(publishing, "HfApi", lambda: api)
+        for module in ("utils.hub", "modeling_utils", "video_processing_utils"):
+            monkeypatch.setattr(f"transformers.{module}.hf_api", lambda: api)
+            monkeypatch.setattr(
+                f"transformers.{module}.create_and_tag_model_card", lambda *args, **kwargs: ModelCard(""), raising=False
+            )
+        yield running
+
+
+@pytest.fixture
+def users_files(server, video, clips, tiny, stock, monkeypatch):
+    """What the manual's examples name."""
+    monkeypatch.setenv("HF_VIDEO_MIRROR", server.url)
+    write_users_files(server, video, clips, tiny, stock)
 
 
 @cache

@@ -1,30 +1,25 @@
-"""The Python in the README and the docs runs, and their links and commands exist."""
+"""The Python in the README, the docs and the notebook runs, and the manual builds."""
 
 import doctest
 import re
-import shlex
-import shutil
 import socket
 from pathlib import Path
 
+import nbformat
 import pytest
 import torch
-import typer
+from nbclient import NotebookClient
 from transformers import pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
 import hf_video_models
-from hf_video_cli.main import app
-from hf_video_models.checkpoints.catalogue import CATALOGUE, DEFAULT_CLASSIFIER
-from tests.support.checkpoints import file_bytes, official_swin
-from tests.support.image_models import save_image_model
+from docs.refresh import generated_files
+from tests.support.commands import python
+from tests.support.manual import PAGES, blocks
 from tests.support.shared import ROOT
-from tests.support.stock_models import save_object_detector
-from tests.support.videos import write_untrimmed
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
+# The tutorial runs as a notebook.
+WITH_PYTHON = [page for page in PAGES if blocks(page, "python") and page.name != "tutorial.md"]
 PUBLIC = {name: getattr(hf_video_models, name) for name in hf_video_models.__all__}
 OUR_PIPELINES = (
     "object-tracking",
@@ -36,32 +31,7 @@ OUR_PIPELINES = (
 DOCUMENTED = PUBLIC | {task: PIPELINE_REGISTRY.supported_tasks[task]["impl"] for task in OUR_PIPELINES}
 
 
-def blocks(page, language):
-    """Blocks that name a file are run by `test_extending.py`."""
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
-
-
-@pytest.fixture
-def users_files(server, video, clips, tiny, stock, monkeypatch):
-    """What the examples name. Tiny models stand in for the downloads."""
-    monkeypatch.setenv("HF_VIDEO_MIRROR", server.url)
-    server.files[CATALOGUE[DEFAULT_CLASSIFIER].file_name] = file_bytes(official_swin())
-    save_image_model("swin", "microsoft/swin-tiny-patch4-window7-224")
-    save_object_detector("facebook/detr-resnet-50")
-    shutil.copy(video, "clip.mp4")
-    for name, source in {
-        "my_videos": clips / "train",
-        "microsoft/xclip-base-patch32": stock("xclip")[0],
-        "facebook/dinov2-small": stock("dinov2")[0],
-        "my_model": tiny("video_swin"),
-        "my_tracker": tiny("cswintt"),
-        "my_detector": tiny("self_detr"),
-    }.items():
-        shutil.copytree(source, name)
-    write_untrimmed(Path("my_actions"))
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.name)
 def test_snippets_run(page, users_files):
     names = {}
     for snippet in blocks(page, "python"):
@@ -70,14 +40,28 @@ def test_snippets_run(page, users_files):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_options_exist(page):
+def test_links_exist(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert Path(page.parent, target).exists(), target
-    commands = typer.main.get_command(app).commands
-    for line in re.findall(r"^hf-video (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
-        name, *words = shlex.split(line, comments=True)
-        known = {option for parameter in commands[name].params for option in parameter.opts}
-        assert {word for word in words if word.startswith("--")} <= known, line
+
+
+def test_generated_files_are_current():
+    assert all(path.read_text() == text for path, text in generated_files().items()), "Run python -m docs.refresh."
+
+
+def test_the_notebook_shows_pictures_and_video(users_files, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(Path("ipython").resolve()))
+    notebook = NotebookClient(nbformat.read(ROOT / "docs/tutorial.ipynb", 4), timeout=600).execute()
+    shown = [output["data"] for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
+    assert sum("image/png" in one for one in shown) == 2
+    assert sum("<video" in one.get("text/html", "") for one in shown) == 1
+
+
+def test_the_manual_builds_without_warnings():
+    python("-m", "sphinx", "--fail-on-warning", "--builder", "text", ROOT / "docs", "site")
+    reference = Path("site/api.txt").read_text()
+    assert all(f"hf_video_models.{name}(" in reference for name in PUBLIC if name.islower())
+    assert "--with-preprocessing" in Path("site/commands.txt").read_text()
 
 
 @pytest.mark.parametrize("name", DOCUMENTED)

@@ -1,6 +1,7 @@
 """The app's HTTP endpoints, and how it is started."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from gradio_client.exceptions import AppError
 
 from hf_video_models.hub.space import write_space
 from tests.support.commands import hf_video
+from tests.support.manual import blocks
+from tests.support.shared import ROOT
 
 
 def test_the_endpoints_answer_as_the_commands_do(address, video, judge, tiny):
@@ -59,3 +62,12 @@ def test_a_spaces_files_run(judge, video, tmp_path):
         finally:
             process.kill()
     assert {one["label"] for one in answer} == {"blue", "red"}
+
+
+def test_the_manuals_clients(address, video, capsys):
+    shutil.copy(video, "clip.mp4")
+    (program,), (script,) = (blocks(ROOT / "docs/app.md", language) for language in ("py", "bash"))
+    exec(program.replace("http://127.0.0.1:7860", address), {})
+    assert "'label': 'red'" in capsys.readouterr().out
+    done = subprocess.run(["bash", "-ec", script.replace("http://127.0.0.1:7860", address)], capture_output=True)
+    assert b"event: complete" in done.stdout and b'"label": "red"' in done.stdout

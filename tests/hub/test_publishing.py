@@ -3,28 +3,13 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from huggingface_hub import HfApi, ModelCard, SpaceCard, constants
+from huggingface_hub import ModelCard, SpaceCard
 
 from hf_video_models import load_model
-from hf_video_models.hub import publishing, space
+from hf_video_models.hub import space
 from tests.support.commands import hf_video
-from tests.support.servers import HubStandIn
 from tests.support.shared import ROOT
 from tests.support.tiny import MODEL_TYPES, save_tiny
-
-
-@pytest.fixture
-def hub(monkeypatch):
-    with HubStandIn() as running:
-        api = HfApi(endpoint=running.url, token="stand-in")
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
-        monkeypatch.setattr(publishing, "HfApi", lambda: api)
-        for module in ("utils.hub", "modeling_utils", "video_processing_utils"):
-            monkeypatch.setattr(f"transformers.{module}.hf_api", lambda: api)
-            monkeypatch.setattr(
-                f"transformers.{module}.create_and_tag_model_card", lambda *args, **kwargs: ModelCard(""), raising=False
-            )
-        yield running
 
 
 def downloaded(repo, folder):
