@@ -67,6 +67,22 @@ def test_a_lost_object_is_found_again_elsewhere(red_tracker):
     assert all(result["visible"] for result in authors)
 
 
+def test_a_find_whose_corners_have_crossed_does_not_end_the_run(red_tracker):
+    model, processor = red_tracker
+    frames, locate = squares({"red": LEAVES}), model.locate
+    state = processor.start(model, frames[9], (29, 20, 16, 16))
+    state = processor.step(model, state, frames[10])
+
+    def crossed(*inputs):
+        boxes, *others = locate(*inputs)
+        return boxes * torch.tensor([1, 1, -1, 1]), *others
+
+    model.locate = crossed
+    for frame in frames[20:]:
+        state = processor.step(model, state, frame)
+    assert state.visible == [True] and min(state.boxes[0][2:]) > 0
+
+
 def test_a_score_that_says_nothing_loses_nothing(tiny, video):
     results = pipeline("object-tracking", model=tiny("cswintt"))(video, box=(20, 10, 16, 16))
     assert max(result["score"] for result in results[1:]) < 0.2

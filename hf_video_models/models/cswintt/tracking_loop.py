@@ -16,7 +16,8 @@ from .tracker_settings import TrackerSettings
 from .tracking_state import TrackingState
 from .wide_search import painted_over, places_to_search
 
-_LEAST_ODDS_RATIO = 10  # by which a find must beat what was there before
+# The odds by which a find must beat what was there before. The further away, the likelier it is something else.
+_ODDS_NEARBY, _ODDS_ELSEWHERE = 10, 40
 
 
 class _Sighting(NamedTuple):
@@ -68,7 +69,7 @@ class TrackingLoop:
         """The object, if what was seen `near` its last box is convincing."""
         if near.score < self._least_score(state, number):
             return None
-        if state.frames_lost[number] and self._is_look_alike(state, number, near):
+        if state.frames_lost[number] and self._is_look_alike(state, number, near, _ODDS_NEARBY):
             return None
         return near._replace(box=with_inertia(near.box, state.boxes[number], self.settings.size_inertia))
 
@@ -82,13 +83,14 @@ class TrackingLoop:
         # A second look has it in the middle.
         (best,) = self._look(state, frame, [clip_box(with_inertia(best.box, last, 0.5), width, height)], number)
         is_sure = best.score >= self.settings.found_threshold * state.first_scores[number]
-        return best if is_sure and not self._is_look_alike(state, number, best) else None
+        return best if is_sure and not self._is_look_alike(state, number, best, _ODDS_ELSEWHERE) else None
 
-    def _is_look_alike(self, state: TrackingState, number: int, found: _Sighting) -> bool:
+    def _is_look_alike(self, state: TrackingState, number: int, found: _Sighting, odds: float) -> bool:
         """Whether something about as convincing was at that place already, while the object was elsewhere."""
         frame, box = state.sure_views[number]
-        (rival,) = self._look(state, painted_over(frame, box), [found.box], number)
-        return _LEAST_ODDS_RATIO * rival.score * (1 - found.score) > found.score * (1 - rival.score)
+        place = clip_box(found.box, frame.shape[2], frame.shape[1])  # its corners may have crossed
+        (rival,) = self._look(state, painted_over(frame, box), [place], number)
+        return odds * rival.score * (1 - found.score) > found.score * (1 - rival.score)
 
     def _with_sure_views(self, state: TrackingState, frame: torch.Tensor) -> TrackingState:
         if not self.settings.lost_threshold:
