@@ -83,6 +83,21 @@ def test_a_find_whose_corners_have_crossed_does_not_end_the_run(red_tracker):
     assert state.visible == [True] and min(state.boxes[0][2:]) > 0
 
 
+@pytest.mark.parametrize(("colour", "is_found"), [((255, 0, 0), True), ((255, 255, 0), False)])
+def test_a_find_in_other_colours_must_be_far_more_convincing(red_tracker, colour, is_found):
+    model, processor = red_tracker
+    frames, locate = squares({"red": LEAVES}), model.locate
+    frames[:10, 20:36][frames[:10, 20:36, :, 0] > 100] = 255, 0, 0
+    frames[20:, 120:136, 200:216] = colour
+
+    def less_sure(*inputs):
+        boxes, logits, corners = locate(*inputs)
+        return boxes, logits / 3, corners
+
+    model.locate = less_sure
+    assert processor.track(model, frames, (20, 20, 16, 16))[-1]["visible"] == is_found
+
+
 def test_a_score_that_says_nothing_loses_nothing(tiny, video):
     results = pipeline("object-tracking", model=tiny("cswintt"))(video, box=(20, 10, 16, 16))
     assert max(result["score"] for result in results[1:]) < 0.2

@@ -14,10 +14,10 @@ from .corner_pairs import likeliest_box
 from .target_crops import Crop, clip_box, is_whole, with_inertia
 from .tracker_settings import TrackerSettings
 from .tracking_state import TrackingState
-from .wide_search import painted_over, places_to_search
+from .wide_search import PATIENCE_FRAMES, have_like_colours, painted_over, places_to_search
 
-# The odds by which a find must beat what was there before. The further away, the likelier it is something else.
-_ODDS_NEARBY, _ODDS_ELSEWHERE = 10, 40
+# The odds by which a find must beat what was there before. Light changes, so other colours do not rule it out.
+_LEAST_ODDS, _LEAST_ODDS_IN_OTHER_COLOURS = 10, 1000
 
 
 class _Sighting(NamedTuple):
@@ -53,7 +53,7 @@ class TrackingLoop:
     def step(self, state: TrackingState, frame: torch.Tensor) -> TrackingState:
         boxes, scores, frames_lost = [], [], []
         for number, near in enumerate(self._look(state, frame, state.boxes)):
-            seen = self._nearby(state, number, near) or self._elsewhere(state, number, frame)
+            seen = self._nearby(state, number, frame, near) or self._elsewhere(state, number, frame)
             box = seen.box if seen else with_inertia(near.box, state.sure_views[number][1], 1.0)
             boxes.append(clip_box(box, frame.shape[2], frame.shape[1]))
             scores.append((seen or near).score)
@@ -65,11 +65,11 @@ class TrackingLoop:
         lost, found = self.settings.lost_threshold, self.settings.found_threshold
         return state.first_scores[number] * ((lost + found) / 2 if state.frames_lost[number] else lost)
 
-    def _nearby(self, state: TrackingState, number: int, near: _Sighting) -> _Sighting | None:
+    def _nearby(self, state: TrackingState, number: int, frame: torch.Tensor, near: _Sighting) -> _Sighting | None:
         """The object, if what was seen `near` its last box is convincing."""
         if near.score < self._least_score(state, number):
             return None
-        if state.frames_lost[number] and self._is_look_alike(state, number, near, _ODDS_NEARBY):
+        if state.frames_lost[number] and self._is_look_alike(state, number, frame, near):
             return None
         return near._replace(box=with_inertia(near.box, state.boxes[number], self.settings.size_inertia))
 
@@ -83,13 +83,15 @@ class TrackingLoop:
         # A second look has it in the middle.
         (best,) = self._look(state, frame, [clip_box(with_inertia(best.box, last, 0.5), width, height)], number)
         is_sure = best.score >= self.settings.found_threshold * state.first_scores[number]
-        return best if is_sure and not self._is_look_alike(state, number, best, _ODDS_ELSEWHERE) else None
+        return best if is_sure and not self._is_look_alike(state, number, frame, best) else None
 
-    def _is_look_alike(self, state: TrackingState, number: int, found: _Sighting, odds: float) -> bool:
+    def _is_look_alike(self, state: TrackingState, number: int, frame: torch.Tensor, found: _Sighting) -> bool:
         """Whether something about as convincing was at that place already, while the object was elsewhere."""
-        frame, box = state.sure_views[number]
+        earlier, box = state.sure_views[number]
         place = clip_box(found.box, frame.shape[2], frame.shape[1])  # its corners may have crossed
-        (rival,) = self._look(state, painted_over(frame, box), [place], number)
+        (rival,) = self._look(state, painted_over(earlier, box), [place], number)
+        is_plausible = state.frames_lost[number] < PATIENCE_FRAMES or have_like_colours(earlier, box, frame, place)
+        odds = _LEAST_ODDS if is_plausible else _LEAST_ODDS_IN_OTHER_COLOURS
         return odds * rival.score * (1 - found.score) > found.score * (1 - rival.score)
 
     def _with_sure_views(self, state: TrackingState, frame: torch.Tensor) -> TrackingState:
