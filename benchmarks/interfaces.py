@@ -33,7 +33,7 @@ def _plain_loop(peer: Classifier, video: str, indices: list[int]) -> torch.Tenso
     frames = []
     with av.open(video) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         assert stream.time_base is not None
         ticks_per_frame = 1 / FPS / stream.time_base
         container.seek(round(indices[0] * ticks_per_frame), stream=stream)

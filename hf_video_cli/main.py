@@ -28,7 +28,7 @@ from . import (
 from .printing import say, warn
 
 app = typer.Typer(
-    help="Classify, track and detect actions in video, and train the models that do it.",
+    description="Classify, track and detect actions in video, and train the models that do it.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

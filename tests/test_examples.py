@@ -51,10 +51,11 @@ def test_attention_ablation(capsys):
     assert blind < 70 < 85 < joint
 
 
-def test_small_tracker():
+def test_small_tracker(monkeypatch):
+    monkeypatch.setattr(train_small_tracker, "_USES_OF_A_SAMPLE", 8)  # which makes steps cheap
     save_image_model("resnet", "image")
     scenes, misses = list(islice(SpriteScenes(sample_pictures(), seed=9), 32)), []
-    for steps in ("1", "60"):
+    for steps in ("1", "100"):
         train_small_tracker.main([steps, "--backbone", "image", "--steps", steps])
         model, processor = load_model(steps, device="cpu")
         batch = VideoCollator(processor, training=False)(scenes)
