@@ -21,8 +21,9 @@ def with_checkpoint_table(page: str) -> str:
 
 
 def as_notebook(page: str) -> str:
-    """A notebook prints its own outputs, so those of the page are left out."""
-    notebook = jupytext.reads(re.sub(r"```text\n.*?```\n\n", "", page, flags=re.DOTALL), "md")
+    """A notebook prints its own outputs, so those of the page are left out. Shell commands stay text."""
+    page = re.sub(r"```text\n.*?```\n\n", "", page, flags=re.DOTALL).replace("```sh", "```console")
+    notebook = jupytext.reads(page, "md")
     notebook.metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     for number, cell in enumerate(notebook.cells):
         cell.id, cell.metadata = f"cell-{number}", {}

@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import cache
 
@@ -107,5 +108,8 @@ def can_reach_the_hub():
 
 
 def pytest_runtest_setup(item):
+    # Trainer and the exporters collect garbage, which would walk every imported library each time.
+    gc.collect()
+    gc.freeze()
     if item.get_closest_marker("download") and not can_reach_the_hub():
         pytest.skip("the Hugging Face Hub cannot be reached")

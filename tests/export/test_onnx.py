@@ -44,5 +44,5 @@ def test_variants_export(model_type, settings):
 
 def test_a_wrong_export_is_not_written(monkeypatch, tiny):
     monkeypatch.setattr(onnx_export, "_largest_difference", lambda *args: float("nan"))
-    assert "differs from PyTorch" in hf_video("export", tiny("video_swin"), "model.onnx", status=1).err
+    assert "differs from PyTorch" in hf_video("export", tiny("time_sformer"), "model.onnx", status=1).err
     assert not list(Path().iterdir())

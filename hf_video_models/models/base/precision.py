@@ -48,10 +48,10 @@ def use_fast_mode(
 
 
 def _quantised(model: VideoPreTrainedModel) -> VideoPreTrainedModel:
-    for owner in list(model.base_model.modules()):
-        for name, layer in owner.named_children():
-            if is_plain(layer) and min(layer.weight.shape) >= _LEAST_INT8_WIDTH:
-                setattr(owner, name, Int8Linear(layer))
+    for path, layer in list(model.base_model.named_modules()):
+        # A text encoder runs once for a job, so rounding it would only cost accuracy.
+        if is_plain(layer) and min(layer.weight.shape) >= _LEAST_INT8_WIDTH and ".text_" not in path:
+            model.base_model.set_submodule(path, Int8Linear(layer))
     return model.eval()
 
 
