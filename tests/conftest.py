@@ -113,3 +113,7 @@ def pytest_runtest_setup(item):
     gc.freeze()
     if item.get_closest_marker("download") and not can_reach_the_hub():
         pytest.skip("the Hugging Face Hub cannot be reached")
+
+
+def pytest_unconfigure():
+    gc.unfreeze()

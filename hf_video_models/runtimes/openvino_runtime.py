@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..files.fingerprints import bytes_fingerprint, fingerprint
 from ..files.messages import logger
 from ..models.base.runtime_steps import Outputs, Step
-from ..models.base.weights import model_fingerprint, tensors_of, weight_places
+from ..models.base.weights import model_fingerprint
 from .graph_store import graph_folder, store_graph, stored_graph
 from .graphs import CompiledGraph, ConversionError, Sample, exported_graph, quantised_graph
 
@@ -131,6 +131,27 @@ class WhenItPays(OpenVinoRuntime):
 
 def _state_of(model: PreTrainedModel) -> object:
     """Changes with the weights, at far less cost than their hash. Writes to `.data` leave a tensor's version alone."""
-    tensors = [tensor for tensor in tensors_of(model) if tensor.numel()]
-    facts = [(tensor.is_inference() or tensor._version, tensor[(-1,) * tensor.ndim].item()) for tensor in tensors]
-    return facts, weight_places(model)
+    facts = [
+        (tensor.data_ptr(), tensor.is_inference() or tensor._version, tensor[(-1,) * tensor.ndim].item())
+        for tensor in _tensors_of(model)
+        if tensor.numel()
+    ]
+    return facts, repr(_settings_of(model.config))
+
+
+def _settings_of(config: PreTrainedConfig) -> dict[str, object]:
+    """A config's own `repr` takes as long as a small model's step."""
+    return {
+        name: _settings_of(value) if isinstance(value, PreTrainedConfig) else value
+        for name, value in vars(config).items()
+        if "label" not in name
+    }
+
+
+def _tensors_of(module: torch.nn.Module) -> list[torch.Tensor]:
+    """Parameters and buffers. A runtime asks at every step, and PyTorch's iterators take several times as long."""
+    tensors = [tensor for tensor in (*module._parameters.values(), *module._buffers.values()) if tensor is not None]
+    for child in module._modules.values():
+        if child is not None:
+            tensors += _tensors_of(child)
+    return tensors

@@ -168,7 +168,9 @@ def test_stock_models_run_in_lower_precision(kind, precision, stock, video, monk
     if precision == "int8" and not Int8Linear.is_supported():
         pytest.skip("int8 is for x86 processors")
     monkeypatch.setattr("hf_video_models.models.base.precision._LEAST_INT8_WIDTH", 8)
-    command = ("classify", video, "--model", stock(kind)[0], "--json", "--device", "cpu", "--precision")
+    # With random weights, the best of the 400 default labels is the one that reacts most to any rounding.
+    labels = ("--labels", "red,green,blue") if kind == "xclip" else ()
+    command = ("classify", video, "--model", stock(kind)[0], *labels, "--json", "--device", "cpu", "--precision")
     exact, rough = (hf_video(*command, own).json()[0]["predictions"][0]["score"] for own in ("float32", precision))
     assert exact != rough == pytest.approx(exact, rel=0.2)
 

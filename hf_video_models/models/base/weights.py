@@ -41,21 +41,6 @@ def model_fingerprint(model: PreTrainedModel) -> str:
     return fingerprint(weights_identity(model), config_settings(model.config.to_dict(), ignored))
 
 
-def weight_places(model: PreTrainedModel) -> tuple[list[int], str]:
-    """Changes when a tensor is replaced or moved, or a setting changes, but not with the tensors' values."""
-    settings = repr({name: value for name, value in vars(model.config).items() if "label" not in name})
-    return [tensor.data_ptr() for tensor in tensors_of(model)], settings
-
-
-def tensors_of(module: torch.nn.Module) -> list[torch.Tensor]:
-    """Parameters and buffers. A runtime asks at every step, and PyTorch's iterators take several times as long."""
-    tensors = [tensor for tensor in (*module._parameters.values(), *module._buffers.values()) if tensor is not None]
-    for child in module._modules.values():
-        if child is not None:
-            tensors += tensors_of(child)
-    return tensors
-
-
 def config_settings(config: Mapping, ignored: set[str] = _PROVENANCE) -> dict[str, object]:
     return {
         str(name): config_settings(value, ignored) if str(name).endswith("_config") and value else value
