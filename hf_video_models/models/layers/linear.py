@@ -1,4 +1,4 @@
-"""A linear layer that runs on oneDNN on processors with AVX-512, where PyTorch's default product can be half as fast."""
+"""A linear layer that runs on oneDNN with AVX-512, where PyTorch's default product can be half as fast."""
 
 import math
 import platform
