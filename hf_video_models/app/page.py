@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import gradio
@@ -15,7 +14,7 @@ from .endpoints import add_endpoint
 from .label_tabs import classify_tab, detect_tab, search_tab, timeline_tab
 from .markup import STYLE, about
 from .panels import Page
-from .track_tab import track_tab
+from .track_tab import box_field, track_tab
 from .upload import upload_column
 from .visits import MAX_VIDEO_SECONDS, Visits
 
@@ -36,7 +35,7 @@ def build_page(models: Models, examples: Sequence[str | Path] | None, detector: 
         "Classify": classify_tab,
         "Timeline": timeline_tab,
         "Search": search_tab,
-        "Track": partial(track_tab, detector=detector),
+        "Track": lambda page, able: track_tab(page, able, boxes, detector),
         "Detect": detect_tab,
     }
     visits, offered = Visits(), {name: _tabs_of(one.model) for name, one in models.items()}
@@ -48,9 +47,10 @@ def build_page(models: Models, examples: Sequence[str | Path] | None, detector: 
         title="Video models", analytics_enabled=False, delete_cache=(_FORGET_FILES_AFTER_SECONDS,) * 2
     ) as app:
         gradio.Markdown(_INTRODUCTION)
+        boxes, can_track = box_field(), any("Track" in titles for titles in offered.values())
         with gradio.Row():
             with gradio.Column():
-                page = upload_column(visits, examples)
+                page = upload_column(visits, examples, [boxes] if can_track else [])
             with gradio.Column(), gradio.Tabs():
                 for title, build in tabs.items():
                     if able := {name: served for name, served in models.items() if title in offered[name]}:

@@ -69,7 +69,18 @@ def _as_text(boxes: list) -> str:
     return "\n".join(", ".join(f"{value:.0f}" for value in box) for box in boxes)
 
 
-def track_tab(page: Page, models: Models, detector: str | os.PathLike) -> None:
+def box_field() -> gradio.Textbox:
+    return gradio.Textbox(
+        "",
+        label="Boxes",
+        info="Click two opposite corners of the object above, or type x, y, width, height. Each object has a line.",
+        max_lines=5,
+        elem_id="track-box",
+        render=False,
+    )
+
+
+def track_tab(page: Page, models: Models, boxes: gradio.Textbox, detector: str | os.PathLike) -> None:
     def find(work: Work, name: str) -> str:
         if not name.strip():
             raise ValueError("Type what to find, such as person.")
@@ -82,13 +93,7 @@ def track_tab(page: Page, models: Models, detector: str | os.PathLike) -> None:
 
     choice = model_choice(models, "track")
     frame = gradio.Image(show_label=False, interactive=False, visible=False, buttons=[], elem_id="track-frame")
-    boxes = gradio.Textbox(
-        "",
-        label="Boxes",
-        info="Click two opposite corners of the object above, or type x, y, width, height. Each object has a line.",
-        max_lines=5,
-        elem_id="track-box",
-    )
+    boxes.render()
     with gradio.Accordion("Find objects by name", open=False):
         name = gradio.Textbox("", label="Kind of object", placeholder="person", elem_id="find-name")
         finding = Panel(page, "find", "Find their boxes", find, [name], is_main=False)
@@ -96,7 +101,6 @@ def track_tab(page: Page, models: Models, detector: str | os.PathLike) -> None:
     tracking = Panel(page, "track", "Track", by_name(answers.tracked_files, models), [choice, boxes])
     tracking.shows(files, [result_video("track-result"), downloads("track")])
 
-    page.video.change(None, outputs=boxes, js="() => ''", **PAGE_EVENT)
     frame.select(after_click, [page.video, boxes], boxes, **PAGE_EVENT)
     gradio.on(
         [page.video.change, boxes.change],

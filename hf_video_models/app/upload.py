@@ -27,9 +27,13 @@ _CAMERA_MOVES = {
 }
 
 
-def upload_column(visits: Visits, examples: Sequence[str | Path] | None) -> Page:
+def upload_column(visits: Visits, examples: Sequence[str | Path] | None, emptied: Sequence[gradio.Textbox]) -> Page:
+    """A new video clears the `emptied` fields."""
     # Gradio's own video component would refuse many formats, and show nothing of others.
     page = Page(gradio.File(label="Video", height=130, elem_id="video"), visits)
+    # Listeners are called in turn. A late one would wipe what the visitor has typed meanwhile.
+    for field in emptied:
+        page.video.change(None, outputs=field, js="() => ''", **PAGE_EVENT)
 
     def view(job: Job | None) -> list[dict]:
         return [shown(job and job.result)]
