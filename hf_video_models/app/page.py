@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import gradio
@@ -31,14 +32,16 @@ def _tabs_of(model: VideoPreTrainedModel) -> tuple[str, ...]:
 
 
 def build_page(models: Models, examples: Sequence[str | Path] | None, detector: str | os.PathLike) -> gradio.Blocks:
+    boxes = box_field()
     tabs: dict[str, Callable[[Page, Models], None]] = {
         "Classify": classify_tab,
         "Timeline": timeline_tab,
         "Search": search_tab,
-        "Track": lambda page, able: track_tab(page, able, boxes, detector),
+        "Track": partial(track_tab, boxes=boxes, detector=detector),
         "Detect": detect_tab,
     }
     visits, offered = Visits(), {name: _tabs_of(one.model) for name, one in models.items()}
+    can_track = any("Track" in titles for titles in offered.values())
 
     def leave(request: gradio.Request) -> None:
         visits.leave(request.session_hash)
@@ -47,7 +50,6 @@ def build_page(models: Models, examples: Sequence[str | Path] | None, detector: 
         title="Video models", analytics_enabled=False, delete_cache=(_FORGET_FILES_AFTER_SECONDS,) * 2
     ) as app:
         gradio.Markdown(_INTRODUCTION)
-        boxes, can_track = box_field(), any("Track" in titles for titles in offered.values())
         with gradio.Row():
             with gradio.Column():
                 page = upload_column(visits, examples, [boxes] if can_track else [])

@@ -50,6 +50,5 @@ def _histogram(frame: torch.Tensor, box: Box) -> torch.Tensor:
         slice(max(int(start + 0.2 * side), 0), math.ceil(start + 0.8 * side)) for start, side in ((y, h), (x, w))
     )
     red, green, blue = frame[:, rows, columns].flatten(1).long() * _COLOUR_LEVELS // 256
-    return torch.bincount((red * _COLOUR_LEVELS + green) * _COLOUR_LEVELS + blue, minlength=_COLOUR_LEVELS**3) / len(
-        red
-    )
+    bins = (red * _COLOUR_LEVELS + green) * _COLOUR_LEVELS + blue
+    return torch.bincount(bins, minlength=_COLOUR_LEVELS**3) / len(bins)
