@@ -68,9 +68,7 @@ def test_a_recording_is_shown_as_the_model_sees_it(visitor):
     visitor["camera"].get_by_text("Click to Access Webcam").click()
     visitor.expect_to_play("camera")
     assert visitor["camera"].locator("video").first.evaluate("one => getComputedStyle(one).transform") == "none"
-    visitor["camera"].get_by_label("start recording").click()
-    visitor.page.wait_for_timeout(1500)
-    visitor["camera"].get_by_title("stop recording").click()
+    visitor.record()
     visitor.expect_to_play("player")
     visitor["classify-run"].click()
     expect(visitor["classify-scores"]).to_be_visible()

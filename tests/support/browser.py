@@ -4,10 +4,20 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+COUNT_RECORDED_BYTES = """() => {
+    const start = MediaRecorder.prototype.start;
+    window.recordedBytes = 0;
+    MediaRecorder.prototype.start = function (...options) {
+        this.addEventListener("dataavailable", (event) => (window.recordedBytes += event.data.size));
+        start.apply(this, options);
+    };
+}"""
+
 
 class Visitor:
     def __init__(self, page, address):
         self.page = page
+        page.set_default_timeout(60_000)
         page.route(lambda url: url.startswith("http") and not url.startswith(address), lambda route: route.abort())
         page.goto(address)
         expect(self["examples"]).to_be_visible()
@@ -26,6 +36,13 @@ class Visitor:
         expect(self["video"].get_by_label("Clear")).to_be_visible()
         if plays:
             self.expect_to_play("player")
+
+    def record(self):
+        """On a busy machine, the browser's encoder can take seconds to give its first frame."""
+        self.page.evaluate(COUNT_RECORDED_BYTES)
+        self["camera"].get_by_label("start recording").click()
+        self.page.wait_for_function("window.recordedBytes > 30000")
+        self["camera"].get_by_title("stop recording").click()
 
     def expect_to_play(self, name):
         self.page.wait_for_function(f"document.querySelector('#{name} video')?.videoWidth > 0")
