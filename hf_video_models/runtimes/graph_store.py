@@ -13,6 +13,7 @@ from ..files.cache_folder import cache_folder
 from ..files.fingerprints import file_fingerprint, fingerprint
 from ..files.messages import logger
 from .graphs import core
+from .strassen import SUITS_THE_PROCESSOR
 
 if TYPE_CHECKING:
     import openvino
@@ -22,7 +23,7 @@ _GRAPH_NAME = "graph.xml"
 
 
 def graph_folder(*identity: object) -> Path:
-    return cache_folder() / "openvino" / fingerprint(_code_fingerprint(), *identity)
+    return cache_folder() / "openvino" / fingerprint(_code_fingerprint(), SUITS_THE_PROCESSOR, *identity)
 
 
 @cache

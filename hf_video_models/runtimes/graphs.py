@@ -19,6 +19,7 @@ from transformers import PreTrainedModel
 from ..extras import import_without_telemetry
 from ..files.forks import NativeThreads
 from ..models.base.runtime_steps import Outputs, Step
+from .strassen import with_fewer_products
 
 if TYPE_CHECKING:
     import openvino
@@ -72,23 +73,31 @@ def in_float32(sample: Sample) -> Sample:
     return tuple((part.float() if part.is_floating_point() else part).detach().contiguous() for part in sample)
 
 
-def exported_graph(step: Step, model: PreTrainedModel, sample: Sample) -> openvino.Model:
+def exported_graph(step: Step, model: PreTrainedModel, sample: Sample, stays_float32: bool) -> openvino.Model:
     """In float32, for the sample's shapes, and checked against PyTorch on it."""
     openvino, sample = import_without_telemetry("openvino"), in_float32(sample)
     module = _StepModule(step, _plain_float32(model))
     expected = module(*sample)  # first, so that bad input gets the model's own error
+    tolerance = _TOLERANCE_WITH_MERGING if getattr(model.config, "token_merging", 0) else TOLERANCE
     try:
         graph = openvino.convert_model(torch.export.export(module, sample))
         graph.reshape({index: list(part.shape) for index, part in enumerate(sample)})
         _fold_constants(graph)
-        found = CompiledGraph(graph, torch.float32)(sample)
+        # Strassen's sums round a little more, so that graph must keep well within the tolerance.
+        faster = with_fewer_products(graph) if stays_float32 else None
+        if faster is not None and _difference(faster, sample, expected) <= tolerance / 2:
+            return faster
+        difference = _difference(graph, sample, expected)
     except Exception as error:  # both libraries have many kinds of their own
         raise ConversionError(f"OpenVINO cannot run this model ({type(error).__name__}).") from error
-    tolerance = _TOLERANCE_WITH_MERGING if getattr(model.config, "token_merging", 0) else TOLERANCE
-    for ours, theirs in zip(expected, found, strict=True):
-        if not (difference := (ours - theirs).abs().max() / ours.abs().max().clamp(min=1)) <= tolerance:
-            raise ConversionError(f"OpenVINO's answer differs from PyTorch's by {difference:.1e}.")
+    if not difference <= tolerance:
+        raise ConversionError(f"OpenVINO's answer differs from PyTorch's by {difference:.1e}.")
     return graph
+
+
+def _difference(graph: openvino.Model, sample: Sample, expected: Sample) -> float:
+    pairs = zip(expected, CompiledGraph(graph, torch.float32)(sample), strict=True)
+    return float(np.max([(ours - theirs).abs().max() / ours.abs().max().clamp(min=1) for ours, theirs in pairs]))
 
 
 def _fold_constants(graph: openvino.Model) -> None:

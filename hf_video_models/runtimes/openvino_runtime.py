@@ -97,7 +97,8 @@ class OpenVinoRuntime:
                 f"This int8 model was calibrated on clips of shape {tuple(self._calibration[0][0].shape[1:])}, "
                 f"and cannot take {tuple(sample[0].shape[1:])}."
             )
-        graph = exported_graph(plan.step, plan.model, sample)
+        stays_float32 = plan.model.dtype == torch.float32 and not self._calibration
+        graph = exported_graph(plan.step, plan.model, sample, stays_float32)
         return quantised_graph(graph, self._calibration) if self._calibration else graph
 
 

@@ -11,9 +11,9 @@ from transformers import pipeline
 
 from hf_video_models import calibrate_int8, explain, load_model, use_runtime
 from hf_video_models.encoders.adapters import encoder_of
-from hf_video_models.runtimes import graph_store, graphs, openvino_runtime
+from hf_video_models.runtimes import graph_store, graphs, openvino_runtime, strassen
 from tests.support.commands import hf_video, python, succeeds_in_a_fork
-from tests.support.tiny import BOX, CLASSIFIER_TYPES, save_colour_judge, save_tiny, tiny_model
+from tests.support.tiny import BOX, CLASSIFIER_TYPES, save_colour_judge, save_tiny, tiny_model, tiny_processor
 
 pytestmark = pytest.mark.usefixtures("without_gradients")
 
@@ -51,6 +51,44 @@ def test_classifiers_equal_pytorch(model_type, settings, runs):
     expected = model(clips).logits
     torch.testing.assert_close(use_runtime(model, "openvino")(clips).logits, expected, atol=1e-4, rtol=0)
     assert len(runs) == 1 + 6  # the check, and each view
+
+
+@pytest.fixture
+def strassen_everywhere(monkeypatch):
+    for name, value in {"SUITS_THE_PROCESSOR": True, "LEAST_WIDTH": 8, "LEAST_ROWS": 2}.items():
+        monkeypatch.setattr(strassen, name, value)
+
+
+def products_in_the_stored_graph():
+    (path,) = Path("cache/openvino").glob("*/*.xml")
+    count = path.read_text().count('type="MatMul"')
+    shutil.rmtree(path.parent)
+    return count
+
+
+@pytest.mark.parametrize("frames", [3, 4])  # which give odd and even numbers of rows
+def test_strassens_products_equal_pytorch(frames, strassen_everywhere, monkeypatch):
+    model, clips = tiny_model("time_sformer"), torch.randn(2, frames, 3, 32, 32)
+    expected, counts = model(clips).logits, []
+    for most_weights in (1 << 20, 1):
+        monkeypatch.setattr(strassen, "MOST_WEIGHTS", most_weights)
+        torch.testing.assert_close(use_runtime(model, "openvino")(clips).logits, expected, atol=1e-5, rtol=0)
+        counts.append(products_in_the_stored_graph())
+    assert counts[0] > 3 * counts[1]
+
+
+def test_strassens_products_give_way_when_they_round_too_much(small, strassen_everywhere, monkeypatch):
+    (model, clips), exact = small, strassen._product
+    monkeypatch.setattr(strassen, "_product", lambda rows, weight: exact(rows, 1.1 * weight))
+    expected = model(clips).logits
+    torch.testing.assert_close(use_runtime(model, "openvino")(clips).logits, expected, atol=1e-5, rtol=0)
+
+
+def test_rounded_modes_keep_plain_products(small, clips, monkeypatch):
+    monkeypatch.setattr(graphs, "with_fewer_products", lambda graph: pytest.fail("it was rewritten"))
+    model, pixels = small
+    assert calibrate_int8(model, tiny_processor(model), clips / "train").cosine > 0.9
+    assert use_runtime(model.bfloat16(), "openvino")(pixels).logits.isfinite().all()
 
 
 @pytest.mark.parametrize("kind", ["videomae", "xclip", "dinov2"])
