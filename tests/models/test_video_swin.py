@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -61,9 +63,20 @@ def test_equals_torchvision_on_random_shapes(window, monkeypatch):
 @given(st.tuples(*[st.integers(1, 12)] * 3), st.tuples(*[st.integers(1, 6)] * 3), st.tuples(*[st.booleans()] * 3))
 @settings(max_examples=80, derandomize=True, deadline=None, database=None)
 def test_split_and_merge_are_inverses(shape, window, shifted):
-    grid, layout = torch.randn(2, *shape, 3), window_layout(shape, window, shifted, False, torch.device("cpu"))
-    with_padding = torch.cat([grid.flatten(1, 3), torch.zeros(2, 1, 3)], dim=1)
-    assert torch.equal(merge_windows(split_windows(with_padding, layout), layout), grid)
+    grid = torch.randn(2, *shape, 3)
+    for merges_padding in (False, True):
+        layout = window_layout(shape, window, shifted, False, merges_padding, torch.device("cpu"))
+        assert torch.equal(merge_windows(split_windows(grid.flatten(1, 3), layout), layout), grid)
+    assert len(layout.sources) <= math.prod(shape) + sum(len(kind.places) for kind in layout.kinds)
+
+
+def test_one_slot_stands_for_a_regions_padding():
+    """With attention maps, each padding token has its own slot."""
+    model, clips = tiny_model("video_swin"), torch.randn(2, 10, 3, 36, 44)
+    merged, apart = (model(clips, output_attentions=flag).logits for flag in (False, True))
+    torch.testing.assert_close(merged, apart)
+    tables = [weight for name, weight in model.named_parameters() if "position_bias" in name]
+    torch.testing.assert_close(*(torch.autograd.grad(logits.square().sum(), tables) for logits in (merged, apart)))
 
 
 def dense(attention, tokens, bias):

@@ -1,7 +1,6 @@
 """Video Swin: attention within shifting windows of space and time. Tokens are (batch, steps, rows, columns, width)."""
 
 import math
-from functools import partial
 
 import torch
 from einops import rearrange
@@ -90,37 +89,27 @@ class VideoSwinLayer(GradientCheckpointingLayer):
 
     def forward(self, grid: torch.Tensor, *, recorder: Recorder) -> torch.Tensor:
         """Attention within (shifted) windows, and the MLP."""
-        layout, tokens = self._layout(grid), grid.flatten(1, 3)
-        windows = partial(
-            Windows,
-            layout=layout,
-            table=self.position_bias(),
-            widest_activation=self.inner_width,
-            maps=recorder.attentions,
-        )
-        if layout.is_padded:
-            # Padding is zero after the norm, and is attended to. It can be half of the slots, so it is projected once.
-            projected = self.attention.qkv(functional.pad(self.attention_norm(tokens), (0, 0, 0, 1)))
-            update = self.attention.projection(windows(projected).apply(self._attend_to_projected))
-        elif self.temporal_step is None and not self.training:  # the same, while each chunk of windows is in the cache
-            return windows(tokens).apply(lambda chunk: self._after_mlp(chunk.tokens + self._attend(chunk)))
-        else:
-            update = windows(tokens).apply(self._attend)
-        grid = grid + self._dropped(update)
+        layout = self._layout(grid, merges_padding=recorder.attentions is None)
+        windows = Windows(grid.flatten(1, 3), layout, self.position_bias(), self.inner_width, recorder.attentions)
+        if self.temporal_step is None and not self.training:  # the same, while each chunk of windows is in the cache
+            return windows.apply(lambda chunk: self._after_mlp(chunk.tokens + self._attend(chunk)))
+        grid = grid + self._dropped(windows.apply(self._attend))
         if self.temporal_step is not None:
             grid = grid + self._dropped(self.temporal_step(grid, recorder.temporal_attentions))
         return self._after_mlp(grid)
 
-    def _layout(self, grid: torch.Tensor) -> WindowLayout:
+    def _layout(self, grid: torch.Tensor, merges_padding: bool) -> WindowLayout:
         config, shape = self.config, tuple(grid.shape[1:4])
         shifted_axes = _SHIFTED_AXES[config.shift_mode if self.shifts else "none"]
-        return window_layout(shape, config.attention_window, shifted_axes, config.scramble_shrunk_bias, grid.device)
+        return window_layout(
+            shape, config.attention_window, shifted_axes, config.scramble_shrunk_bias, merges_padding, grid.device
+        )
 
     def _attend(self, chunk: WindowChunk) -> torch.Tensor:
-        return self.attention(self.attention_norm(chunk.tokens), chunk.regions, chunk.maps)
-
-    def _attend_to_projected(self, chunk: WindowChunk) -> torch.Tensor:
-        return self.attention.within_regions(chunk.tokens.chunk(3, dim=-1), chunk.regions, chunk.maps)
+        tokens = self.attention_norm(chunk.tokens)
+        if chunk.is_real is not None:  # padding is zero after the norm
+            tokens = tokens * chunk.is_real
+        return self.attention(tokens, chunk.regions, chunk.maps)
 
     def _after_mlp(self, tokens: torch.Tensor) -> torch.Tensor:
         return tokens + self._dropped(self.mlp(self.mlp_norm(tokens)))

@@ -2,11 +2,14 @@
 
 A shifted window that wraps around the grid holds up to eight regions, which the authors keep apart with a mask. Here
 each region attends by itself, so no masked score is ever computed. Regions of one shape share a bias and form a batch.
+
+Padding is attended to. All of it has the same key and value, so one slot can stand for the padding of a whole region.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +24,8 @@ Shape = tuple[int, ...]
 
 class RegionKind(NamedTuple):
     places: torch.Tensor  # (regions, length): each token's place among all windows, by time, row and column
-    bias_rows: torch.Tensor  # (length * length,): each (query, key)'s row in the table of relative position biases
+    # (length, keys): rows in the table of relative position biases. The last slot stands for all keys from its own on.
+    bias_rows: torch.Tensor
 
 
 class WindowLayout(NamedTuple):
@@ -29,10 +33,10 @@ class WindowLayout(NamedTuple):
 
     grid: Shape
     window_length: int  # after shrinking to the grid
-    sources: torch.Tensor  # (slots,) the grid token in each slot; padding slots get the one after the last
+    sources: torch.Tensor  # (slots,) the grid token in each slot; padding slots get the first
     slots: torch.Tensor  # (grid tokens,) the inverse
     kinds: tuple[RegionKind, ...]
-    is_padded: bool
+    is_real: torch.Tensor | None  # (slots, 1), if any are padding
 
 
 class Regions(NamedTuple):
@@ -42,12 +46,13 @@ class Regions(NamedTuple):
 
 class WindowChunk(NamedTuple):
     tokens: torch.Tensor  # (batch, slots, width)
+    is_real: torch.Tensor | None
     regions: list[Regions]
     maps: Maps
 
 
 def split_windows(tokens: torch.Tensor, layout: WindowLayout) -> torch.Tensor:
-    """(batch, grid tokens, width) to (batch, slots, width). For a padded layout, one more token is the padding."""
+    """(batch, grid tokens, width) to (batch, slots, width)."""
     return gather_tokens(tokens, layout.sources)
 
 
@@ -58,15 +63,11 @@ def merge_windows(tokens: torch.Tensor, layout: WindowLayout) -> torch.Tensor:
 class WindowAttention(SelfAttention):
     def forward(self, tokens: torch.Tensor, regions: list[Regions], maps: Maps) -> torch.Tensor:  # type: ignore[override]
         """`tokens` (batch, slots, width) are those of the `regions`, one after another."""
-        return self.projection(self.within_regions(self.project(tokens), regions, maps))
-
-    def within_regions(self, projected: Sequence[torch.Tensor], regions: list[Regions], maps: Maps) -> torch.Tensor:
-        """The part between the projections."""
         sizes, mixed = [own.places.numel() for own in regions], []
-        for own, *parts in zip(regions, *(part.split(sizes, dim=1) for part in projected), strict=True):
+        for own, *parts in zip(regions, *(part.split(sizes, dim=1) for part in self.project(tokens)), strict=True):
             query, key, value = (part.reshape(-1, own.places.shape[1], part.shape[-1]) for part in parts)
             mixed.append(self.attend(query, key, value, own.bias, maps).reshape(parts[0].shape))
-        return _joined(mixed)
+        return self.projection(_joined(mixed))
 
 
 class Windows:
@@ -86,9 +87,10 @@ class Windows:
         chunks = list(self._chunks())
         sizes = [sum(own.places.numel() for own in regions) for regions in chunks]
         maps: Maps = None if self._maps is None else []
+        flags = [None] * len(chunks) if self._layout.is_real is None else self._layout.is_real.split(sizes)
         results = [
-            work(WindowChunk(tokens, regions, maps))
-            for tokens, regions in zip(self._tokens.split(sizes, dim=1), chunks, strict=True)
+            work(WindowChunk(tokens, is_real, regions, maps))
+            for tokens, is_real, regions in zip(self._tokens.split(sizes, dim=1), flags, chunks, strict=True)
         ]
         if self._maps is not None and maps is not None:
             self._maps.append(self._window_maps([own for regions in chunks for own in regions], maps))
@@ -97,14 +99,20 @@ class Windows:
     def _chunks(self) -> Iterator[list[Regions]]:
         chunk: list[Regions] = []
         for kind in self._layout.kinds:
-            length = kind.places.shape[1]
-            bias = self._table.index_select(1, kind.bias_rows).view(1, -1, length, length)
+            bias = self._bias(kind.bias_rows)
             for places in kind.places.tensor_split(-(-kind.places.numel() // self._chunk_size)):
                 if chunk and places.numel() + sum(own.places.numel() for own in chunk) > self._chunk_size:
                     yield chunk
                     chunk = []
                 chunk.append(Regions(places, bias))
         yield chunk
+
+    def _bias(self, rows: torch.Tensor) -> torch.Tensor:
+        length, keys = rows.shape
+        bias = self._table.index_select(1, rows.flatten()).view(1, -1, length, keys)
+        if keys == length:
+            return bias
+        return torch.cat([bias[..., : length - 1], bias[..., length - 1 :].logsumexp(-1, keepdim=True)], dim=-1)
 
     def _window_maps(self, regions: list[Regions], maps: list[torch.Tensor]) -> torch.Tensor:
         """(batch * windows, heads, window length, window length), with zeros between regions."""
@@ -122,7 +130,12 @@ def _joined(parts: list[torch.Tensor]) -> torch.Tensor:
 
 @cached_by_shape
 def window_layout(
-    grid: Shape, full_window: Shape, shifted_axes: tuple[bool, ...], scrambled: bool, device: torch.device
+    grid: Shape,
+    full_window: Shape,
+    shifted_axes: tuple[bool, ...],
+    scrambled: bool,
+    merges_padding: bool,
+    device: torch.device,
 ) -> WindowLayout:
     # Along an axis no longer than the window, the window shrinks to it and does not shift.
     window = tuple(map(min, grid, full_window, strict=True))
@@ -138,21 +151,24 @@ def window_layout(
 
     bias_rows, by_bias = _bias_rows(window, full_window, scrambled), defaultdict(list)
     for places in _regions(counts, window, shifts):
-        within = places[0] % math.prod(window)
-        by_bias[bias_rows[np.ix_(within, within)].tobytes()].append(places)
+        is_merged = (by_place[places] < 0) & merges_padding
+        for pattern in np.unique(is_merged[~is_merged.all(axis=1)], axis=0):
+            keys = places[(is_merged == pattern).all(axis=1)][:, pattern.argsort(stable=True)]
+            within, length = keys[0] % math.prod(window), np.count_nonzero(~pattern) + int(pattern.any())
+            by_bias[length, bias_rows[np.ix_(within[:length], within)].tobytes()].append(keys[:, :length])
+    table = partial(torch.tensor, device=device)
     kinds = tuple(
-        RegionKind(*(torch.tensor(part, device=device) for part in (np.concatenate(places), np.frombuffer(rows, int))))
-        for rows, places in by_bias.items()
+        RegionKind(table(np.concatenate(places)), table(np.frombuffer(rows, int).reshape(length, -1)))
+        for (length, rows), places in by_bias.items()
     )
-    sources = torch.tensor(by_place, device=device)[torch.cat([kind.places.flatten() for kind in kinds])]
-    sources = sources.where(sources >= 0, math.prod(grid))
+    sources = table(by_place)[torch.cat([kind.places.flatten() for kind in kinds])]
     return WindowLayout(
         grid=grid,
         window_length=math.prod(window),
-        sources=sources,
-        slots=sources.argsort()[: math.prod(grid)],
+        sources=sources.clamp(min=0),
+        slots=sources.argsort()[-math.prod(grid) :],
         kinds=kinds,
-        is_padded=len(sources) > math.prod(grid),
+        is_real=sources[:, None] >= 0 if len(sources) > math.prod(grid) else None,
     )
 
 
