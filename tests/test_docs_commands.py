@@ -1,13 +1,15 @@
 """The manual's shell commands run, in the order of their page."""
 
+import runpy
 import shlex
 import shutil
 import subprocess
 import tomllib
+from unittest.mock import patch
 
 import pytest
 
-from tests.support.commands import hf_video, python
+from tests.support.commands import hf_video
 from tests.support.manual import PAGES, blocks
 from tests.support.shared import ROOT
 from tests.support.streams import StreamServer
@@ -34,7 +36,9 @@ def check_other(program, *words):
     elif program == "make":
         assert subprocess.run(["make", "--dry-run", *words], cwd=ROOT, capture_output=True).returncode == 0
     elif program == "python":
-        assert "usage:" in python(*words, "--help").out
+        assert words[0] == "-m"
+        with patch("sys.argv", [*words[1:], "--help"]), pytest.raises(SystemExit, match="0"):
+            runpy.run_module(words[1], run_name="__main__")
     else:
         assert (program, *words) == ("hf", "auth", "login")
 

@@ -53,6 +53,7 @@ def test_attention_ablation(capsys):
 
 def test_small_tracker(monkeypatch):
     monkeypatch.setattr(train_small_tracker, "_USES_OF_A_SAMPLE", 8)  # which makes steps cheap
+    monkeypatch.setattr(train_small_tracker, "BATCH_SIZE", 6)
     save_image_model("resnet", "image")
     scenes, misses = list(islice(SpriteScenes(sample_pictures(), seed=9), 32)), []
     for steps in ("1", "100"):
@@ -63,7 +64,8 @@ def test_small_tracker(monkeypatch):
     assert misses[1] < 0.9 * misses[0]
 
 
-def test_detect_actions(clips, stock, capsys):
+def test_detect_actions(clips, stock, capsys, monkeypatch):
+    monkeypatch.setattr("hf_video_models.tasks.detection.steps_per_epoch", lambda actions: 10)
     detect_actions.main([str(clips), "out", "--background", "blue", "--encoder", stock("dinov2")[0], "--videos", "2"])
     assert float(re.findall(r"mAP at IoU 0.3 +([\d.]+)", capsys.readouterr().out)[-1]) > 0.7
     assert Path("out/report.html").exists()

@@ -18,7 +18,7 @@ from hf_video_models.models.base.clip_processor import ClipProcessor
 from hf_video_models.models.base.feature_files import Features
 from hf_video_models.reports import track_files
 from tests.support.commands import hf_video, python
-from tests.support.tiny import BOX, save_tiny, tiny_model, tiny_processor
+from tests.support.tiny import BOX, QUICK_TO_EXPORT, save_tiny, tiny_model, tiny_processor
 from tests.support.videos import write_sequences
 
 BOX_OPTION = ("--box", ",".join(map(str, BOX)))
@@ -203,7 +203,8 @@ def test_a_fault_leaves_the_old_output(fault, tiny, video, monkeypatch):
     for name in ("a.mp4", "a.onnx"):
         with output_file(name) as staged:
             staged.write_text("old")
-    swin, tracker, detector, before = tiny("video_swin"), tiny("cswintt"), tiny("self_detr"), contents()
+    shallow = save_tiny("time_sformer", "shallow", **QUICK_TO_EXPORT)
+    swin, tracker, before = tiny("video_swin"), tiny("cswintt"), contents()
     for owner, name in (
         (PreTrainedModel, "save_pretrained"),
         (track_files, "write_video"),
@@ -216,7 +217,7 @@ def test_a_fault_leaves_the_old_output(fault, tiny, video, monkeypatch):
         ("init", "video_swin", "new", "--from", swin),
         ("track", video, "--model", tracker, *BOX_OPTION, "--output", "a.mp4"),
         ("embed", video, "--model", swin, "--output", "features"),
-        ("export", detector, "a.onnx"),
+        ("export", shallow, "a.onnx"),
     ):
         said = hf_video(*command, status=1 if isinstance(fault, OSError) else 130).err
         assert ("No space left" in said) == isinstance(fault, OSError)

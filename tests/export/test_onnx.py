@@ -9,7 +9,7 @@ from hf_video_models import export_onnx, load_model
 from hf_video_models.export import onnx_export
 from tests.support.commands import hf_video
 from tests.support.shared import ROOT
-from tests.support.tiny import MODEL_TYPES, tiny_model, tiny_processor
+from tests.support.tiny import MODEL_TYPES, QUICK_TO_EXPORT, save_tiny, tiny_model, tiny_processor
 
 
 @pytest.mark.parametrize("model_type", MODEL_TYPES)
@@ -42,7 +42,8 @@ def test_variants_export(model_type, settings):
     assert export_onnx(model, tiny_processor(model), "model.onnx") < 1e-4
 
 
-def test_a_wrong_export_is_not_written(monkeypatch, tiny):
+def test_a_wrong_export_is_not_written(monkeypatch, tmp_path_factory):
     monkeypatch.setattr(onnx_export, "_largest_difference", lambda *args: float("nan"))
-    assert "differs from PyTorch" in hf_video("export", tiny("time_sformer"), "model.onnx", status=1).err
+    model = save_tiny("time_sformer", tmp_path_factory.mktemp("shallow"), **QUICK_TO_EXPORT)
+    assert "differs from PyTorch" in hf_video("export", model, "model.onnx", status=1).err
     assert not list(Path().iterdir())

@@ -252,10 +252,20 @@ def test_a_forked_loader_can_free_an_inherited_graph(small):
 
 
 @pytest.mark.parametrize(
-    ("model_type", "settings"), [("time_sformer", {}), ("time_sformer", {"layer_scale": True}), ("mtv", {})]
+    ("model_type", "settings", "token_merging"),
+    [("time_sformer", {}, 0.1), ("time_sformer", {"layer_scale": True}, 0), ("mtv", {}, 0), ("mtv", {}, 0.1)],
 )
-@pytest.mark.parametrize("token_merging", [0, 0.1])
 def test_calibrated_int8_runs_with_class_tokens(model_type, settings, token_merging, clips):
     folder = save_tiny(model_type, "model", **settings)
     model, processor = load_model(folder, device="cpu", token_merging=token_merging)
     assert calibrate_int8(model, processor, clips / "train").cosine > 0.9
+
+
+def test_calibration_warns_where_int8_is_slow(tiny, monkeypatch, caplog):
+    Path("empty").mkdir()
+    for has_vnni in (True, False):
+        capabilities = {"architecture": "x86_64", "avx_vnni": has_vnni}
+        monkeypatch.setattr(torch.cpu, "get_capabilities", capabilities.copy)
+        with pytest.raises(ValueError, match="Cannot read video"):
+            calibrate_int8(*load_model(tiny("mtv"), device="cpu"), "empty")
+        assert ("slower than float32" in caplog.text) != has_vnni

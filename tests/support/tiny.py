@@ -52,6 +52,8 @@ CONFIGS = {
 MODEL_TYPES = list(CONFIGS)
 CLASSIFIER_TYPES = MODEL_TYPES[:3]
 BOX = (20, 10, 16, 16)
+# Settings of a TimeSformer.
+QUICK_TO_EXPORT = {"attention_type": "space_only", "num_hidden_layers": 1}
 
 
 def tiny_config(model_type, **settings):
