@@ -11,7 +11,7 @@ from transformers import pipeline
 
 from hf_video_models import calibrate_int8, explain, load_model, use_runtime
 from hf_video_models.encoders.adapters import encoder_of
-from hf_video_models.runtimes import graph_store, graphs, openvino_runtime, strassen
+from hf_video_models.runtimes import calibration, graph_store, graphs, openvino_runtime, strassen
 from tests.support.commands import hf_video, python, succeeds_in_a_fork
 from tests.support.tiny import BOX, CLASSIFIER_TYPES, save_colour_judge, save_tiny, tiny_model, tiny_processor
 
@@ -261,11 +261,13 @@ def test_calibrated_int8_runs_with_class_tokens(model_type, settings, token_merg
     assert calibrate_int8(model, processor, clips / "train").cosine > 0.9
 
 
-def test_calibration_warns_where_int8_is_slow(tiny, monkeypatch, caplog):
+def test_calibration_warns_where_int8_is_slow(tiny, monkeypatch):
+    said = []
+    monkeypatch.setattr(calibration.logger, "warning", said.append)
     Path("empty").mkdir()
     for has_vnni in (True, False):
         capabilities = {"architecture": "x86_64", "avx_vnni": has_vnni}
         monkeypatch.setattr(torch.cpu, "get_capabilities", capabilities.copy)
         with pytest.raises(ValueError, match="Cannot read video"):
             calibrate_int8(*load_model(tiny("mtv"), device="cpu"), "empty")
-        assert ("slower than float32" in caplog.text) != has_vnni
+        assert any("slower than float32" in line for line in said) != has_vnni
