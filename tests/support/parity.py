@@ -25,7 +25,9 @@ def _arrays(described, seed):
     arrays = {}
     for name, (shape, mean, deviation, *dtype) in described.items():
         noise = np.random.RandomState((seed + zlib.crc32(name.encode())) % 2**32).uniform(-1, 1, shape)
-        arrays[name] = np.asarray(mean + deviation * np.sqrt(3) * noise).astype(*dtype or ["float32"])
+        noise *= deviation * np.sqrt(3)  # in place, since a full-size model has gigabytes of these
+        noise += mean
+        arrays[name] = np.asarray(noise).astype(*dtype or ["float32"])
     return arrays
 
 
