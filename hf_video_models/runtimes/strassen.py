@@ -10,7 +10,7 @@ import torch
 if TYPE_CHECKING:
     import openvino
 
-# In smaller layers, and with wider vectors than AVX2's, the added sums outweigh the product that is saved.
+# In narrower layers, the added sums outweigh the product that is saved. The gain is measured only with AVX2.
 SUITS_THE_PROCESSOR = torch.backends.cpu.get_cpu_capability() == "AVX2"
 LEAST_WIDTH = 768
 LEAST_ROWS = 384
@@ -20,9 +20,11 @@ MOST_WEIGHTS = 1 << 28
 
 def with_fewer_products(graph: openvino.Model) -> openvino.Model | None:
     """A rewritten copy of a float32 graph whose constants are folded, or None if it would gain nothing."""
+    if not SUITS_THE_PROCESSOR:
+        return None
     operations, graph = import_module("openvino.opset13"), graph.clone()
     layers = [(node, weight) for node in graph.get_ordered_ops() if (weight := _wide_weight(node)) is not None]
-    if not (SUITS_THE_PROCESSOR and layers) or sum(weight.size for _, weight in layers) > MOST_WEIGHTS:
+    if not layers or sum(weight.size for _, weight in layers) > MOST_WEIGHTS:
         return None
     for node, weight in layers:
         shape, width = list(node.output(0).get_shape()), len(weight)
