@@ -1,10 +1,12 @@
 """The manual's shell commands run, in the order of their page."""
 
+import io
 import runpy
 import shlex
 import shutil
 import subprocess
 import tomllib
+from contextlib import redirect_stdout
 from unittest.mock import patch
 
 import pytest
@@ -37,8 +39,10 @@ def check_other(program, *words):
         assert subprocess.run(["make", "--dry-run", *words], cwd=ROOT, capture_output=True).returncode == 0
     elif program == "python":
         assert words[0] == "-m"
-        with patch("sys.argv", [*words[1:], "--help"]), pytest.raises(SystemExit, match="0"):
+        arguments, out = [*words[1:], "--help"], io.StringIO()
+        with patch("sys.argv", arguments), redirect_stdout(out), pytest.raises(SystemExit, match="0"):
             runpy.run_module(words[1], run_name="__main__")
+        assert "usage:" in out.getvalue()
     else:
         assert (program, *words) == ("hf", "auth", "login")
 

@@ -252,9 +252,9 @@ def test_a_forked_loader_can_free_an_inherited_graph(small):
 
 
 @pytest.mark.parametrize(
-    ("model_type", "settings", "token_merging"),
-    [("time_sformer", {}, 0.1), ("time_sformer", {"layer_scale": True}, 0), ("mtv", {}, 0), ("mtv", {}, 0.1)],
+    ("model_type", "settings"), [("time_sformer", {}), ("time_sformer", {"layer_scale": True}), ("mtv", {})]
 )
+@pytest.mark.parametrize("token_merging", [0, 0.1])
 def test_calibrated_int8_runs_with_class_tokens(model_type, settings, token_merging, clips):
     folder = save_tiny(model_type, "model", **settings)
     model, processor = load_model(folder, device="cpu", token_merging=token_merging)

@@ -66,7 +66,7 @@ def test_short_videos_teach_it_long_ones():
 
 def test_a_run_that_learned_nothing_fails():
     command = ("train", *write_data("data", [recording(0, 600, signal=0)]))
-    assert "learned nothing" in hf_video(*command, "model", status=1, steps_per_epoch=20).err
+    assert "learned nothing" in hf_video(*command, "model", status=1).err
     assert not Path("model/config.json").exists()
     assert "learned nothing" in hf_video(*command, "trial", max_steps=1).err
 
