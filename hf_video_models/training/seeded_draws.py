@@ -50,4 +50,6 @@ class SeededSteps(TrainerCallback):
     def on_step_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: object
     ) -> None:
-        torch.manual_seed(np.random.default_rng([args.seed, args.process_index, state.global_step]).integers(2**62))
+        seed = int(np.random.default_rng([args.seed, args.process_index, state.global_step]).integers(2**62))
+        # For each kind of accelerator that is not in use, torch.manual_seed takes milliseconds to record the stack.
+        (torch.default_generator if args.device.type == "cpu" else torch).manual_seed(seed)
