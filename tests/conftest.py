@@ -1,5 +1,7 @@
 import gc
 import os
+import shutil
+from contextlib import chdir
 from functools import cache
 
 import datasets
@@ -7,6 +9,7 @@ import pytest
 import torch
 from huggingface_hub import HfApi, ModelCard, constants, get_hf_file_metadata, hf_hub_url
 
+from hf_video_models.checkpoints.catalogue import CATALOGUE, DEFAULT_CLASSIFIER
 from hf_video_models.files import download
 from hf_video_models.hub import publishing
 from tests.support.manual import write_users_files
@@ -92,11 +95,20 @@ def hub(monkeypatch):
         yield running
 
 
+@pytest.fixture(scope="session")
+def users_folder(tmp_path_factory, video, clips, tiny, stock):
+    with chdir(folder := tmp_path_factory.mktemp("user")), torch.random.fork_rng():
+        torch.manual_seed(0)
+        write_users_files(video, clips, tiny, stock)
+    return folder
+
+
 @pytest.fixture
-def users_files(server, video, clips, tiny, stock, monkeypatch):
+def users_files(server, users_folder, monkeypatch):
     """What the manual's examples name."""
+    shutil.copytree(users_folder, ".", dirs_exist_ok=True)
+    server.files[CATALOGUE[DEFAULT_CLASSIFIER].file_name] = (users_folder / "checkpoint.pth").read_bytes()
     monkeypatch.setenv("HF_VIDEO_MIRROR", server.url)
-    write_users_files(server, video, clips, tiny, stock)
 
 
 @cache
