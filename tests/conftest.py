@@ -23,6 +23,8 @@ os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 datasets.disable_progress_bars()
 # A Parquet stream waits 5 seconds after each epoch, in case the program is about to exit.
 datasets.config.SLEEP_TIME_ON_THREADS_SHUTDOWN = 0
+# A timeout of weeks, which some machines set, overflows in httpcore2 2.19 when a connection is opened.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 3600)
 
 
 @pytest.fixture(autouse=True)
@@ -112,19 +114,21 @@ def users_files(server, users_folder, monkeypatch):
 
 
 @cache
-def can_reach_the_hub():
+def why_the_hub_is_unreachable():
+    address = hf_hub_url("microsoft/swin-tiny-patch4-window7-224", "config.json")
     try:
-        return bool(get_hf_file_metadata(hf_hub_url("microsoft/swin-tiny-patch4-window7-224", "config.json")))
-    except Exception:  # its kind depends on the network and on the client's version
-        return False
+        get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    except Exception as error:  # its kind depends on the network and on the client's version
+        return repr(error)
+    return None
 
 
 def pytest_runtest_setup(item):
     # Trainer and the exporters collect garbage, which would walk every imported library each time.
     gc.collect()
     gc.freeze()
-    if item.get_closest_marker("download") and not can_reach_the_hub():
-        pytest.skip("the Hugging Face Hub cannot be reached")
+    if item.get_closest_marker("download") and (reason := why_the_hub_is_unreachable()):
+        pytest.skip(f"the Hugging Face Hub cannot be reached: {reason}")
 
 
 def pytest_unconfigure():
