@@ -1,6 +1,8 @@
 # onnxruntime, which the tests need, has no build for a later Python yet.
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# uv compiles no bytecode, so Python must be allowed to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install test demo docs benchmark
 
@@ -9,7 +11,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install uv
-	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --editable ".[dev]"
+	$(BIN)/uv pip install --python $(BIN)/python --editable ".[dev]"
 	touch $@
 
 test: install
