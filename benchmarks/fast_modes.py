@@ -17,6 +17,7 @@ import torch
 
 from benchmarks.footage import write_footage
 from benchmarks.measuring import Cells, print_table, side_by_side
+from benchmarks.models import OTHER_CLIPS, USUAL_CLIPS
 from benchmarks.peers import Pair, in_openvino, make_pair
 from hf_video_models import calibrate_int8, evaluate_model, load_model, load_video_dataset, use_fast_mode
 from hf_video_models.models.base.pretrained import VideoPreTrainedModel
@@ -33,9 +34,10 @@ def _modes(pair: Pair, calibration: list[str]) -> Iterator[tuple[str, VideoPreTr
 
 
 @torch.no_grad()
-def _speed_rows(footage: Path) -> Iterator[Cells]:
-    for name, frames in (("Video Swin-T", 32), ("TimeSformer-B", 8)):
-        pair = make_pair(name, frames)
+def _speed_rows(footage: Path, large: bool) -> Iterator[Cells]:
+    for name, frames, size in OTHER_CLIPS if large else USUAL_CLIPS:
+        pair = make_pair(name, frames, size)
+        pair.processor = pair.processor.replace(crop_size=size, shortest_edge=size)
         clips, modes = pair.processor(footage)["pixel_values"], dict(_modes(pair, [str(footage)]))
         assert pair.peer is not None
         runs = [*(model.forward for model in modes.values()), *in_openvino(pair.peer, clips).values()]
@@ -47,7 +49,7 @@ def _speed_rows(footage: Path) -> Iterator[Cells]:
 
 def fast_modes(large: bool, all_peers: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        rows = _speed_rows(write_footage(Path(scratch, "footage.mp4"), 240, 10))
+        rows = _speed_rows(write_footage(Path(scratch, "footage.mp4"), 240, 10), large)
         print_table("Fast modes", ("model", "mode", "seconds", "against the peer's fastest unquantised"), rows)
 
 

@@ -50,6 +50,7 @@ def _plain_loop(peer: Classifier, video: str, indices: list[int]) -> torch.Tenso
 def _file_rows(scratch: Path, name: str, frames: int, videos: dict[str, list[str]]) -> Iterator[Cells]:
     pair, folder = make_pair(name, frames), scratch / name
     processor = pair.processor.replace(convention="video_swin") if "Swin" in name else pair.processor
+    processor = processor.replace(protocol="single")  # one clip, as in the plain loop
     assert pair.peer is not None
     peers = in_openvino(pair.peer, torch.randn(1, frames, 3, 224, 224))
     save_model_folder(pair.ours, processor, folder)
@@ -57,12 +58,12 @@ def _file_rows(scratch: Path, name: str, frames: int, videos: dict[str, list[str
         model, _ = load_model(folder, runtime="openvino", precision=precision)
         stock = pipeline("video-classification", model=model, video_processor=processor, device="cpu")
         indices, inputs = (
-            processor.frame_indices(files[0], protocol="single")[0].tolist(),
-            processor(files[0], protocol="single"),
+            processor.frame_indices(files[0])[0].tolist(),
+            processor(files[0]),
         )
         (alone,) = side_by_side(partial(model.forward, **inputs))
         ours, theirs = side_by_side(
-            partial(list, classify_videos(model, processor, files, protocol="single")),
+            partial(list, classify_videos(model, processor, files)),
             partial(list, map(partial(_plain_loop, peer, indices=indices), files)),
             rounds=1,
             warm_up=False,

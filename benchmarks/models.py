@@ -37,6 +37,9 @@ LARGE: list[Case] = [
     ("TimeSformer-B", 1, 24, 160, None),
     ("TimeSformer-B", 1, 4, 384, None),
 ]
+# For the slower sections: model, frames and size.
+USUAL_CLIPS = [("Video Swin-T", 32, 224), ("TimeSformer-B", 8, 224)]
+OTHER_CLIPS = [("Video Swin-T", 16, 288), ("TimeSformer-B", 12, 160)]
 _TRACKER_WORK = 18.5
 _RUNTIMES = ("openvino", "torch")
 # Of the logits, against ours in PyTorch's float32.
@@ -100,11 +103,11 @@ class _PeerForTrainer(torch.nn.Module):
         return {"loss": torch.nn.functional.cross_entropy(self.peer(pixel_values), labels)}
 
 
-def training_row(name: str, frames: int, with_peer: bool = True, **settings: str) -> Cells:
+def training_row(name: str, frames: int, size: int = 224, with_peer: bool = True, **settings: str) -> Cells:
     """A Trainer's step with AdamW. Activation memory is what the forward pass holds for the backward pass."""
     pair, batch = (
-        make_pair(name, frames, 224, **settings),
-        {"pixel_values": torch.randn(1, frames, 3, 224, 224), "labels": torch.tensor([1])},
+        make_pair(name, frames, size, **settings),
+        {"pixel_values": torch.randn(1, frames, 3, size, size), "labels": torch.tensor([1])},
     )
     models = [pair.ours.train(), *([_PeerForTrainer(pair.peer).train()] if with_peer and pair.peer else [])]
 
@@ -121,21 +124,23 @@ def training_row(name: str, frames: int, with_peer: bool = True, **settings: str
         )
     memory = " / ".join(f"{peak_tensor_mib(partial(model, **batch)) / 1024:.2f}" for model in models)
     against = [seconds[1], seconds[1] / seconds[0]] if with_peer else ["", ""]
-    return [", ".join([name, *settings.values()]), frames, seconds[0], *against, memory]
+    return [", ".join([name, *settings.values()]), f"{frames} x {size}", seconds[0], *against, memory]
 
 
 def training(large: bool, all_peers: bool) -> None:
     def rows() -> Iterator[Cells]:
         if large:
+            yield from (training_row(*case) for case in OTHER_CLIPS)
             yield training_row("TimeSformer-B", 96, with_peer=False)
             yield from (
-                training_row("TimeSformer-B", frames, False, attention_type="joint_space_time") for frames in (8, 16)
+                training_row("TimeSformer-B", frames, with_peer=False, attention_type="joint_space_time")
+                for frames in (8, 16)
             )
         else:
-            yield from (training_row(name, frames) for name, frames in (("Video Swin-T", 32), ("TimeSformer-B", 8)))
+            yield from (training_row(*case) for case in USUAL_CLIPS)
 
     print_table(
         "Training step",
-        ("model", "frames", "ours (s)", "peer (s)", "speed-up", "activations, ours / peer (GiB)"),
+        ("model", "input", "ours (s)", "peer (s)", "speed-up", "activations, ours / peer (GiB)"),
         rows(),
     )
