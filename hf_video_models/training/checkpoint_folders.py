@@ -10,7 +10,7 @@ from pathlib import Path
 from transformers.utils import VIDEO_PROCESSOR_NAME
 
 from ..files.ownership import not_ours, settings_if_ours
-from .run_fingerprints import RunFingerprint
+from .run_fingerprints import ALL_SETTINGS, RunFingerprint
 
 _MARK_NAME = "run_fingerprint.json"
 
@@ -24,13 +24,18 @@ def checkpoint_folders(output_dir: str | os.PathLike) -> list[Path]:
 def mark_checkpoint(folder: Path, run: RunFingerprint) -> None:
     """The mark holds the folder's name, so that a copy which the user keeps under another one is the user's."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / _MARK_NAME).write_text(json.dumps({"format_version": 2, "folder": folder.name, "run": asdict(run)}))
+    stored = asdict(run)
+    del stored["settings"][ALL_SETTINGS]
+    (folder / _MARK_NAME).write_text(json.dumps({"format_version": 3, "folder": folder.name, "run": stored}))
 
 
 def run_of(folder: str | os.PathLike) -> RunFingerprint | None:
     """None for a checkpoint of version 1, and for one that a plain `Trainer` wrote."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return RunFingerprint(**json.loads(Path(folder, _MARK_NAME).read_bytes())["run"])
+        mark = json.loads(Path(folder, _MARK_NAME).read_bytes())
+        if mark["format_version"] == 2:
+            mark["run"]["settings"] = {ALL_SETTINGS: mark["run"]["settings"]}
+        return RunFingerprint(**mark["run"])
     return None
 
 

@@ -36,7 +36,7 @@ class GuardedTrainer(Trainer):
     # The model without any adapter around it, and the fingerprints of its first weights and of the settings.
     video_model: VideoPreTrainedModel
     _initial_fingerprint: str
-    _settings_fingerprint: str
+    _settings_fingerprints: dict[str, str]
     _run: RunFingerprint | None = None
     _last_batch: dict | None = None
 
@@ -65,7 +65,7 @@ class GuardedTrainer(Trainer):
             self._run = RunFingerprint(
                 self._initial_fingerprint,
                 stream or fingerprint(data_fingerprint(self.train_dataset, trained), data),
-                self._settings_fingerprint,
+                self._settings_fingerprints,
             )
         return self._run
 
@@ -154,7 +154,7 @@ def _check_resumable(checkpoint: str, run: RunFingerprint, is_chosen: bool) -> N
     )
     if differences := run.differences(inputs):
         raise ValueError(f"{checkpoint} is of a run with {' and '.join(differences)}, so it cannot be resumed.")
-    if stored.settings != run.settings:
+    if run.changed_settings(stored):
         logger.warning(f"Going on from {checkpoint} with other settings. The optimiser keeps its stored rates.")
 
 

@@ -1,6 +1,7 @@
 """What a training run is made of, so that a checkpoint is resumed only by the run that wrote it."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -27,6 +28,8 @@ from ..models.base.weights import config_settings
 from ..recipes.recipe import Recipe
 from ..video.video_fingerprint import video_fingerprint
 
+# The one fingerprint that a checkpoint of version 2 has for its settings.
+ALL_SETTINGS = "all"
 _STREAMED_ROWS_SEEN = 16
 # These columns say where a video is and what it is called.
 _NO_FACTS = ("video", "features", "name", "id", "group", "name_group")
@@ -39,13 +42,24 @@ _IDLE_ARGUMENTS = (
 
 @dataclass(frozen=True)
 class RunFingerprint:
+    """`settings` has a fingerprint for each setting, since a new release of a library brings new ones."""
+
     initial_model: str
     data: str
-    settings: str
+    settings: dict[str, str]
+
+    def changed_settings(self, other: RunFingerprint) -> list[str]:
+        return [name for name, own in self.settings.items() if own != other.settings.get(name, own)]
 
     def differences(self, other: RunFingerprint) -> list[str]:
-        words = {"initial_model": "another start model", "data": "other videos or labels", "settings": "other settings"}
-        return [words[part] for part, own in asdict(self).items() if own != getattr(other, part)]
+        changed = self.changed_settings(other)
+        named = ", ".join(sorted({name.rpartition(".")[2] for name in changed if name != ALL_SETTINGS}))
+        found = {
+            "another start model": self.initial_model != other.initial_model,
+            "other videos or labels": self.data != other.data,
+            f"other settings ({named})" if named else "other settings": bool(changed),
+        }
+        return [words for words, differs in found.items() if differs]
 
 
 @dataclass(frozen=True)
@@ -86,10 +100,26 @@ def data_fingerprint(dataset: VideoDataset, rows: list[SurveyedRow]) -> str:
     return fingerprint([row.description for row in rows], size, label_column(dataset))
 
 
-def settings_fingerprint(
+def settings_fingerprints(
     arguments: TrainingArguments, recipe: Recipe, config: VideoConfig, processor: VideoProcessor
-) -> str:
+) -> dict[str, str]:
     acting = {name: value for name, value in arguments.to_dict().items() if not name.startswith(_IDLE_ARGUMENTS)}
     acting["dataloader_multiprocessing_context"] = None  # it is idle too, but stored fingerprints cover its name
-    devices = arguments.world_size, arguments.n_gpu
-    return fingerprint(acting, devices, recipe.own_settings(), config_settings(config.to_dict()), processor.to_dict())
+    parts = {
+        "arguments": acting,
+        "devices": (arguments.world_size, arguments.n_gpu),
+        "recipe": recipe.own_settings(),
+        "model_config": config_settings(config.to_dict()),
+        "processor": processor.to_dict(),
+    }
+    return {ALL_SETTINGS: fingerprint(*parts.values()), **dict(_each_setting(parts))}
+
+
+def _each_setting(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        is_group = not prefix or name.endswith("_config")
+        if is_group and isinstance(value, Mapping) and value:
+            yield prefix + name, "group"  # unlike None, or an empty one
+            yield from _each_setting(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, fingerprint(value)

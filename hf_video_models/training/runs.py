@@ -238,7 +238,8 @@ def _stream_fingerprint(data: Data, *options: object) -> str | None:
 
 
 def _of_other_runs(checkpoints: list[Path], run: RunFingerprint) -> list[Path]:
-    return [path for path in checkpoints if run_of(path) != run and any(path.glob("*.safetensors"))]
+    with_weights = [path for path in checkpoints if any(path.glob("*.safetensors"))]
+    return [path for path in with_weights if (stored := run_of(path)) is None or run.differences(stored)]
 
 
 def _refuse_to_clear(checkpoints: list[Path], run: RunFingerprint, overwrite: bool) -> None:

@@ -38,7 +38,7 @@ from .epoch_lines import EpochLines, validation_scores_in
 from .evaluation import evaluate_model
 from .guarded_trainer import GuardedTrainer, RecordingCollator
 from .optimisation import parameter_groups, stepped_schedule
-from .run_fingerprints import settings_fingerprint
+from .run_fingerprints import settings_fingerprints
 from .seeded_draws import SeededDraws, SeededSteps
 from .stopping import INTERVALS, StopsWithValidation
 
@@ -135,7 +135,7 @@ class VideoTrainer(GuardedTrainer):
         if self.recipe.patience:
             self.add_callback(StopsWithValidation(self.recipe.patience))
         self._warm_start_losses: list[float] = []
-        self._settings_fingerprint = settings_fingerprint(self.args, self.recipe, model.config, processor)
+        self._settings_fingerprints = settings_fingerprints(self.args, self.recipe, model.config, processor)
         self._final_scores: Scores = {}
         self._statistics: dict[str, list[float]] = defaultdict(list)
         self._prepared: dict[tuple[int, bool], tuple[VideoDataset, VideoDataset]] = {}

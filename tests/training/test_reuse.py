@@ -4,15 +4,18 @@ import json
 import os
 import shutil
 import tarfile
+from dataclasses import asdict
 from pathlib import Path
 
 import datasets
 import pytest
 import torch
 from safetensors.torch import load_file
+from transformers import TrainingArguments
 
 from hf_video_models import VideoTrainer, load_model, load_video_dataset, recipe_for
 from hf_video_models.models.base.feature_files import as_features
+from hf_video_models.training import guarded_trainer
 from tests.support.commands import hf_video
 from tests.support.data import write_text
 from tests.support.tiny import data_for, save_tiny
@@ -55,7 +58,7 @@ def edit_config(folder, **changes):
     [
         (lambda: swap_keeping_times("data/red/red0.mp4", "data/blue/blue0.mp4"), "other videos or labels"),
         (lambda: save_tiny("video_swin", "start", embed_dim=16), "another start model"),
-        (lambda: edit_config("start", layer_norm_eps=0.1), "other settings"),
+        (lambda: edit_config("start", layer_norm_eps=0.1), "other settings (layer_norm_eps)"),
     ],
     ids=["videos", "weights", "config"],
 )
@@ -64,11 +67,38 @@ def test_a_run_never_resumes_over_other_inputs(change, cause, monkeypatch):
     interrupted(monkeypatch, *command, "model", num_train_epochs=2)
     change()
     assert cause in hf_video(*command, "model", num_train_epochs=2, status=1).err
-    if cause != "other settings":
+    if "settings" not in cause:
         assert cause in hf_video(*command, "model", num_train_epochs=2, resume_from_checkpoint=True, status=1).err
     for folder in ("model", "fresh"):
         hf_video(*command, folder, "--overwrite", num_train_epochs=2)
     assert same_weights("model", "fresh")
+
+
+@pytest.mark.parametrize("mark_version", [2, 3])
+def test_a_stored_run_resumes_by_itself_and_only_with_its_settings(mark_version, tiny, clips, monkeypatch):
+    """A checkpoint of version 3 also outlasts an upgrade that adds and removes `TrainingArguments`."""
+    command, as_given = ("train", tiny("video_swin"), clips, "model"), TrainingArguments.to_dict
+
+    def of_an_older_release(arguments):
+        settings = as_given(arguments) | {"removed_since": 1}
+        del settings["use_liger_kernel"], settings["accelerator_config"]["even_batches"]
+        return settings
+
+    def mark_of_version_2(folder, run):
+        folder.mkdir(parents=True, exist_ok=True)
+        stored = asdict(run) | {"settings": run.settings["all"]}
+        mark = {"format_version": 2, "folder": folder.name, "run": stored}
+        (folder / "run_fingerprint.json").write_text(json.dumps(mark))
+
+    with monkeypatch.context() as patch:
+        if mark_version == 2:
+            patch.setattr(guarded_trainer, "mark_checkpoint", mark_of_version_2)
+        else:
+            patch.setattr(TrainingArguments, "to_dict", of_an_older_release)
+        interrupted(monkeypatch, *command, num_train_epochs=2)
+    assert "other settings" in hf_video(*command, num_train_epochs=2, weight_decay=0.5, status=1).err
+    said = hf_video(*command, num_train_epochs=2).err
+    assert ("Epoch 1/2" in said, "Epoch 2/2" in said, "other settings" in said) == (False, True, False)
 
 
 @pytest.mark.parametrize("saving", [{}, {"save_steps": 2}], ids=["each epoch", "mid-epoch"])
