@@ -53,16 +53,17 @@ def make_pair(name: str, frames: int = 8, size: int = 224, **settings: str) -> P
     torch.manual_seed(0)
     if name == "MTV-B":
         model = MTVForVideoClassification(MTVConfig()).eval()
-        return Pair(_without_zeros(model), model.video_processor_class(), None)
+        return Pair(_as_if_trained(model), model.video_processor_class(), None)
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "peer")
         if name == "TimeSformer-B":
             config = TimesformerConfig(num_frames=frames, image_size=size, num_labels=400, **settings)
-            stock = TimesformerForVideoClassification(config)
+            stock = _as_if_trained(TimesformerForVideoClassification(config))
             stock.save_pretrained(source)
             peer = Peer(stock, "transformers")
         else:
-            peer = Peer({"Video Swin-T": video.swin3d_t, "Video Swin-B": video.swin3d_b}[name](), "torchvision")
+            make = {"Video Swin-T": video.swin3d_t, "Video Swin-B": video.swin3d_b}[name]
+            peer = Peer(_as_if_trained(make()), "torchvision")
             torch.save(peer.model.state_dict(), source)
         ours, processor = load_model(convert_checkpoint(source, Path(scratch, "ours"), num_frames=frames), device="cpu")
         # Off the file that is about to be deleted.
@@ -70,11 +71,12 @@ def make_pair(name: str, frames: int = 8, size: int = 224, **settings: str) -> P
     return Pair(ours, processor, peer.eval())
 
 
-def _without_zeros(model: VideoPreTrainedModel) -> VideoPreTrainedModel:
-    """A runtime could drop a layer whose weights are all zero."""
+@torch.no_grad()
+def _as_if_trained[Model: nn.Module](model: Model) -> Model:
+    """A runtime would drop a new model's biases of zero and gains of one."""
     for parameter in model.parameters():
-        if not parameter.any():
-            nn.init.normal_(parameter, std=0.02)
+        if parameter.min() == parameter.max():
+            parameter += 0.02 * torch.randn_like(parameter)
     return model
 
 
