@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from ..encoders.adapters import encoder_for_head, encoder_of, gives_labels, head_of
 from ..files.fingerprints import bytes_fingerprint
-from ..files.messages import logger
 from ..files.outputs import staged_file
 from ..models.base.base_processor import VideoProcessor
 from ..models.base.clip_processor import random_clip
@@ -56,8 +55,6 @@ def calibrate_int8(model: VideoPreTrainedModel, processor: VideoProcessor, video
     require_openvino(model)
     if model.encoder_module() is None:
         raise ValueError("Calibrated int8 is for models that look at clips. For this one, use bfloat16 in OpenVINO.")
-    if not _has_fast_int8():
-        logger.warning("This processor has no VNNI instructions, so calibrated int8 can be slower than float32.")
     encoder_for = encoder_for_head if gives_labels(model) else encoder_of
     exact = encoder_for(attached(model.float(), None), processor)
     clips = _spread_clips(videos, exact.settings)
@@ -72,11 +69,6 @@ def calibrate_int8(model: VideoPreTrainedModel, processor: VideoProcessor, video
     with suppress(OSError), staged_file(note) as staged:
         staged.write_text(json.dumps(agreement))
     return agreement
-
-
-def _has_fast_int8() -> bool:
-    found = torch.cpu.get_capabilities()
-    return found["architecture"] != "x86_64" or any(found.get(name) for name in ("avx_vnni", "avx512_vnni"))
 
 
 def _spread_clips(sources: Collected, settings: ClipSettings) -> torch.Tensor:

@@ -12,8 +12,8 @@ from ..extras import import_without_telemetry
 from ..files.cache_folder import cache_folder
 from ..files.fingerprints import file_fingerprint, fingerprint
 from ..files.messages import logger
+from ..models.layers.instructions import HAS_ONLY_AVX2, lacks_vnni
 from .graphs import core
-from .strassen import SUITS_THE_PROCESSOR
 
 if TYPE_CHECKING:
     import openvino
@@ -23,7 +23,7 @@ _GRAPH_NAME = "graph.xml"
 
 
 def graph_folder(*identity: object) -> Path:
-    return cache_folder() / "openvino" / fingerprint(_code_fingerprint(), SUITS_THE_PROCESSOR, *identity)
+    return cache_folder() / "openvino" / fingerprint(_code_fingerprint(), HAS_ONLY_AVX2, lacks_vnni(), *identity)
 
 
 @cache

@@ -1,14 +1,8 @@
-"""One step of a model as an OpenVINO graph for one sample: exporting, quantising and running it."""
+"""One step of a model as an OpenVINO graph for one sample: exporting and running it."""
 
 import copy
-import logging
-import sys
 import threading
-from collections.abc import Sequence
-from contextlib import redirect_stdout
 from functools import cache
-from importlib import import_module
-from itertools import permutations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +13,8 @@ from transformers import PreTrainedModel
 from ..extras import import_without_telemetry
 from ..files.forks import NativeThreads
 from ..models.base.runtime_steps import Outputs, Step
+from ..models.layers.instructions import HAS_ONLY_AVX2
+from .graph_edits import fold_constants, use_sigmoid_for_tanh
 from .strassen import with_fewer_products
 
 if TYPE_CHECKING:
@@ -82,9 +78,13 @@ def exported_graph(step: Step, model: PreTrainedModel, sample: Sample, stays_flo
     try:
         graph = openvino.convert_model(torch.export.export(module, sample))
         graph.reshape({index: list(part.shape) for index, part in enumerate(sample)})
-        _fold_constants(graph)
+        fold_constants(graph)
+        # The gain of these rewrites is measured only with AVX2.
+        faster = with_fewer_products(graph) if HAS_ONLY_AVX2 and stays_float32 else None
+        if HAS_ONLY_AVX2:
+            for candidate in filter(None, (faster, graph)):
+                use_sigmoid_for_tanh(candidate)
         # Strassen's sums round a little more, so that graph must keep well within the tolerance.
-        faster = with_fewer_products(graph) if stays_float32 else None
         if faster is not None and _difference(faster, sample, expected) <= tolerance / 2:
             return faster
         difference = _difference(graph, sample, expected)
@@ -100,55 +100,7 @@ def _difference(graph: openvino.Model, sample: Sample, expected: Sample) -> floa
     return float(np.max([(ours - theirs).abs().max() / ours.abs().max().clamp(min=1) for ours, theirs in pairs]))
 
 
-def _fold_constants(graph: openvino.Model) -> None:
-    """Shapes and products of weights become constants, which NNCF can quantise.
-
-    Two constants that are added in a row become one: after a linear layer, OpenVINO 2026.5 would drop the first.
-    """
-    constant = import_module("openvino.opset13").constant
-    for node in graph.get_ordered_ops():
-        if node.get_type_name() == "ShapeOf" and (shape := node.input_value(0).get_partial_shape()).is_static:
-            node.output(0).replace(constant(list(shape.to_shape()), node.get_output_element_type(0)).output(0))
-    import_module("openvino.passes").ConstantFolding().run_on_model(graph)
-    for node in graph.get_ordered_ops():
-        if (outer := _added_constant(node)) and (inner := _added_constant(outer[0].get_node())):
-            node.set_arguments([inner[0], constant(inner[1] + outer[1]).output(0)])
-
-
-def _added_constant(node: openvino.Node) -> tuple[openvino.Output, np.ndarray] | None:
-    """The other term and the constant, if the node adds one."""
-    if node.get_type_name() == "Add":
-        for term, other in permutations(node.input_values()):
-            if other.get_node().get_type_name() == "Constant":
-                return term, other.get_node().get_data()
-    return None
-
-
 def _plain_float32(model: PreTrainedModel) -> PreTrainedModel:
     """A copy without a runtime. It shares the model's weights if those are float32."""
     tensors = (*model.parameters(), *model.buffers()) if model.dtype == torch.float32 else ()
     return copy.deepcopy(model, {id(tensor): tensor for tensor in tensors} | {id(model.runtime): None}).float()
-
-
-def _is_weight(value: openvino.Output) -> bool:
-    return value.get_node().get_type_name() == "Constant"
-
-
-def quantised_graph(graph: openvino.Model, samples: Sequence[Sample]) -> openvino.Model:
-    """Its linear layers get 8-bit weights and inputs, with the ranges that the samples show."""
-    nncf = import_without_telemetry("nncf")
-    nncf.set_log_level(logging.ERROR)
-    # The patch embedding is little work, and rounding the pixels causes a fifth of the error.
-    products = [node for node in graph.get_ordered_ops() if node.get_type_name() in ("MatMul", "Convolution")]
-    # Products without a weight are little work too, and some choose which tokens to merge.
-    exact = products[:1] + [node for node in products[1:] if not any(map(_is_weight, node.input_values()))]
-    with redirect_stdout(sys.stderr):  # its progress bars
-        return nncf.quantize(
-            graph,
-            nncf.Dataset(samples, lambda sample: [part.numpy() for part in in_float32(sample)]),
-            subset_size=len(samples),
-            model_type=nncf.ModelType.TRANSFORMER,
-            ignored_scope=nncf.Scope(
-                names=[node.get_friendly_name() for node in exact], types=["ScaledDotProductAttention"], validate=False
-            ),
-        )

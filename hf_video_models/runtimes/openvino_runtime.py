@@ -16,7 +16,8 @@ from ..files.messages import logger
 from ..models.base.runtime_steps import Outputs, Step
 from ..models.base.weights import model_fingerprint
 from .graph_store import graph_folder, store_graph, stored_graph
-from .graphs import CompiledGraph, ConversionError, Sample, exported_graph, quantised_graph
+from .graphs import CompiledGraph, ConversionError, Sample, exported_graph
+from .int8_graphs import quantised_graph
 
 if TYPE_CHECKING:
     import openvino

@@ -36,7 +36,7 @@ def either_product(request, monkeypatch):
         if not linear.HAS_ONEDNN:
             pytest.skip("oneDNN is for x86 processors")
         monkeypatch.setattr(linear, "_LEAST_WORK", 0)
-        monkeypatch.setattr(linear, "_HAS_AVX512", True)
+        monkeypatch.setattr(linear, "HAS_AVX512", True)
         assert linear.suits_onednn(torch.ones(1, 1), torch.ones(1, 1))
 
 

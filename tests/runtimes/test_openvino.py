@@ -11,7 +11,7 @@ from transformers import pipeline
 
 from hf_video_models import calibrate_int8, explain, load_model, use_runtime
 from hf_video_models.encoders.adapters import encoder_of
-from hf_video_models.runtimes import calibration, graph_store, graphs, openvino_runtime, strassen
+from hf_video_models.runtimes import graph_store, graphs, int8_graphs, openvino_runtime, strassen
 from tests.support.commands import hf_video, python, succeeds_in_a_fork
 from tests.support.tiny import BOX, CLASSIFIER_TYPES, save_colour_judge, save_tiny, tiny_model, tiny_processor
 
@@ -55,7 +55,8 @@ def test_classifiers_equal_pytorch(model_type, settings, runs):
 
 @pytest.fixture
 def strassen_everywhere(monkeypatch):
-    for name, value in {"SUITS_THE_PROCESSOR": True, "LEAST_WIDTH": 8, "LEAST_ROWS": 2}.items():
+    monkeypatch.setattr(graphs, "HAS_ONLY_AVX2", True)
+    for name, value in {"LEAST_WIDTH": 8, "LEAST_ROWS": 2}.items():
         monkeypatch.setattr(strassen, name, value)
 
 
@@ -66,9 +67,13 @@ def products_in_the_stored_graph():
     return count
 
 
-@pytest.mark.parametrize("frames", [3, 4])  # which give odd and even numbers of rows
-def test_strassens_products_equal_pytorch(frames, strassen_everywhere, monkeypatch):
-    model, clips = tiny_model("time_sformer"), torch.randn(2, frames, 3, 32, 32)
+# The frames give odd and even numbers of rows.
+@pytest.mark.parametrize(("frames", "activation"), [(3, "gelu"), (4, "gelu_pytorch_tanh")])
+def test_strassens_products_equal_pytorch(frames, activation, strassen_everywhere, monkeypatch):
+    model, clips = (
+        tiny_model("time_sformer", hidden_act=activation, layer_scale=True),
+        torch.randn(2, frames, 3, 32, 32),
+    )
     expected, counts = model(clips).logits, []
     for most_weights in (1 << 20, 1):
         monkeypatch.setattr(strassen, "MOST_WEIGHTS", most_weights)
@@ -79,7 +84,7 @@ def test_strassens_products_equal_pytorch(frames, strassen_everywhere, monkeypat
 
 def test_strassens_products_give_way_when_they_round_too_much(small, strassen_everywhere, monkeypatch):
     (model, clips), exact = small, strassen._product
-    monkeypatch.setattr(strassen, "_product", lambda rows, weight: exact(rows, 1.1 * weight))
+    monkeypatch.setattr(strassen, "_product", lambda blocks, weight: exact(blocks, 1.1 * weight))
     expected = model(clips).logits
     torch.testing.assert_close(use_runtime(model, "openvino")(clips).logits, expected, atol=1e-5, rtol=0)
 
@@ -261,13 +266,18 @@ def test_calibrated_int8_runs_with_class_tokens(model_type, settings, token_merg
     assert calibrate_int8(model, processor, clips / "train").cosine > 0.9
 
 
-def test_calibration_warns_where_int8_is_slow(tiny, monkeypatch):
-    said = []
-    monkeypatch.setattr(calibration.logger, "warning", said.append)
-    Path("empty").mkdir()
-    for has_vnni in (True, False):
-        capabilities = {"architecture": "x86_64", "avx_vnni": has_vnni}
-        monkeypatch.setattr(torch.cpu, "get_capabilities", capabilities.copy)
-        with pytest.raises(ValueError, match="Cannot read video"):
-            calibrate_int8(*load_model(tiny("mtv"), device="cpu"), "empty")
-        assert any("slower than float32" in line for line in said) != has_vnni
+def test_int8_without_vnni_runs_as_convolutions_that_cannot_overflow(tiny, clips, monkeypatch):
+    monkeypatch.setattr(int8_graphs, "lacks_vnni", lambda: True)
+    both, rewrite = [], int8_graphs._use_convolutions
+    monkeypatch.setattr(
+        int8_graphs, "_use_convolutions", lambda graph: (both.extend([graph.clone(), graph]), rewrite(graph))
+    )
+    model, processor = load_model(tiny("video_swin"), device="cpu")
+    assert calibrate_int8(model, processor, clips / "train").cosine > 0.99
+    sample = (processor(min(clips.glob("train/red/*")))["pixel_values"],)
+    (expected,), (found,) = (graphs.CompiledGraph(graph, torch.float32)(sample) for graph in both)
+    torch.testing.assert_close(found, expected, atol=0.01, rtol=0)
+    nodes = both[1].get_ordered_ops()
+    weights = [node.get_data() for node in nodes if node.get_output_element_type(0).get_type_name() == "i8"]
+    assert len(weights) == sum(node.get_type_name() == "Convolution" for node in nodes) > 20
+    assert max(abs(weight.astype(int)).max() for weight in weights) <= 64

@@ -3,13 +3,8 @@
 import torch
 from torch import nn
 
+from .instructions import lacks_vnni
 from .linear import HAS_ONEDNN
-from .private_operators import falling_back_to
-
-
-@falling_back_to(lambda: False)
-def _has_vnni() -> bool:
-    return torch.cpu._is_vnni_supported()
 
 
 class Int8Linear(nn.Module):
@@ -23,8 +18,7 @@ class Int8Linear(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         weight = layer.weight.detach().float()
-        # Without VNNI, pairs of products are summed in 16 bits, and full-range weights would saturate.
-        largest = 127 if _has_vnni() else 63
+        largest = 63 if lacks_vnni() else 127
         self.register_buffer("scale", weight.abs().amax(1).clamp(min=1e-12) / largest)
         self.register_buffer("weight", (weight / self.scale[:, None]).round().to(torch.int8))
         self.register_buffer(

@@ -1,7 +1,6 @@
 """A linear layer that runs on oneDNN with AVX-512, where PyTorch's default product can be half as fast."""
 
 import math
-import platform
 from typing import Any, Literal
 
 import torch
@@ -10,11 +9,10 @@ from torch.nn import functional
 from transformers import initialization
 from transformers.activations import ACT2FN
 
+from .instructions import HAS_AVX512, IS_X86
 from .private_operators import falling_back_to
 
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
-# With narrower vectors, oneDNN is no faster than PyTorch's default, and much slower on transposed operands.
-_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and IS_X86
 # Below this many multiply-adds, oneDNN's set-up costs more than it saves.
 _LEAST_WORK = 1 << 22
 _FUSED_ACTIVATIONS = {
@@ -131,7 +129,8 @@ def _plain_product(
 def _onednn_product(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, activation: str | None = None
 ) -> torch.Tensor:
-    if weight.dtype == torch.float32 and not _HAS_AVX512:
+    # With narrower vectors, oneDNN is no faster than PyTorch's default, and much slower on transposed operands.
+    if weight.dtype == torch.float32 and not HAS_AVX512:
         return _plain_product(inputs, weight, bias, activation)
     operation, algorithm = _FUSED_ACTIVATIONS[activation]
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, operation, [], algorithm)
@@ -163,6 +162,6 @@ class _OneDnnLinear(torch.autograd.Function):
 
 def _weight_gradient(gradient: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
     """oneDNN copies a transposed left operand, so the narrower one goes there."""
-    if gradient.shape[1] <= inputs.shape[1] or not _HAS_AVX512:
+    if gradient.shape[1] <= inputs.shape[1] or not HAS_AVX512:
         return linear(gradient.T, inputs.T)
     return linear(inputs.T, gradient.T).T
