@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ..extras import import_without_telemetry
@@ -15,16 +16,25 @@ from .graphs import Sample, in_float32
 if TYPE_CHECKING:
     import openvino
 
+# The share of an input channel's range that moves into the weights. NNCF's 0.95 doubles the error of fine-tuned models.
+_SMOOTHING = 0.55
+
 
 def quantised_graph(graph: openvino.Model, samples: Sequence[Sample]) -> openvino.Model:
     """Its linear layers get 8-bit weights and inputs, with the ranges that the samples show."""
     nncf = import_without_telemetry("nncf")
+    ranges = import_module("nncf.quantization.range_estimator")
     nncf.set_log_level(logging.ERROR)
     # The patch embedding is little work, and rounding the pixels causes a fifth of the error.
     products = [node for node in graph.get_ordered_ops() if node.get_type_name() in ("MatMul", "Convolution")]
     # Products without a weight are little work too, and some choose which tokens to merge.
     exact = products[:1] + [node for node in products[1:] if not any(map(is_constant, node.input_values()))]
-    overflow_fix = nncf.OverflowFix.ENABLE if lacks_vnni() else nncf.OverflowFix.DISABLE
+    settings = nncf.AdvancedQuantizationParameters(
+        overflow_fix=nncf.OverflowFix.ENABLE if lacks_vnni() else nncf.OverflowFix.DISABLE,
+        smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=_SMOOTHING),
+        # By default, the range is the mean of the samples' extremes, which cuts off half of them.
+        activations_range_estimator_params=ranges.RangeEstimatorParametersSet.MINMAX,
+    )
     with redirect_stdout(sys.stderr):  # its progress bars
         quantised = nncf.quantize(
             graph,
@@ -34,7 +44,7 @@ def quantised_graph(graph: openvino.Model, samples: Sequence[Sample]) -> openvin
             ignored_scope=nncf.Scope(
                 names=[node.get_friendly_name() for node in exact], types=["ScaledDotProductAttention"], validate=False
             ),
-            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=overflow_fix),
+            advanced_parameters=settings,
         )
     if lacks_vnni():
         _use_convolutions(quantised)
