@@ -179,7 +179,7 @@ class TransformerLayer(GradientCheckpointingLayer):
         bias: torch.Tensor | None = None,
     ) -> torch.Tensor:
         """With `queries`, only those tokens of each group are computed and returned."""
-        normed = self.attention_norm(tokens)
+        normed = _normed(self.attention_norm, tokens)
         if position_code is not None:
             normed = normed + position_code
         update = self.attention(normed.flatten(0, 1), bias, maps, queries).unflatten(0, tokens.shape[:2])
@@ -187,8 +187,13 @@ class TransformerLayer(GradientCheckpointingLayer):
             tokens = tokens[:, :, queries]
             mlp_offset = None if mlp_offset is None else mlp_offset[:, :, queries]
         tokens = tokens + drop_path(self.attention_scale(update), self.drop_rate, self.training)
-        update = self.mlp_scale(self.mlp(self.mlp_norm(tokens), mlp_offset))
+        update = self.mlp_scale(self.mlp(_normed(self.mlp_norm, tokens), mlp_offset))
         return tokens + drop_path(update, self.drop_rate, self.training)
+
+
+def _normed(norm: nn.Module, tokens: torch.Tensor) -> torch.Tensor:
+    """With more than three axes, OpenVINO would take the norm apart into four passes."""
+    return norm(tokens.flatten(0, 1)).view_as(tokens)
 
 
 def resize_grid(
