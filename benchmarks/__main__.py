@@ -30,5 +30,6 @@ if unknown := set(options.sections) - SECTIONS.keys():
 
 processor = f"{platform.machine()} with {torch.backends.cpu.get_cpu_capability()}"
 print(f"{processor}, {torch.get_num_threads()} threads, torch {torch.__version__}")
-for name in options.sections or list(SECTIONS)[: 6 if options.large else None]:
+# `scaling` has its own large inputs.
+for name in options.sections or [name for name in SECTIONS if not (options.large and name == "scaling")]:
     SECTIONS[name](options.large, options.all_peers)

@@ -19,6 +19,7 @@ from transformers import pipeline
 
 from benchmarks.footage import FPS, write_footage
 from benchmarks.measuring import Cells, print_table, run_command, side_by_side
+from benchmarks.models import USUAL_CLIPS
 from benchmarks.peers import Classifier, in_openvino, make_pair
 from hf_video_models import VideoCollator, VideoReader, VideoSwinVideoProcessor, classify_videos, load_model
 from hf_video_models.checkpoints.model_card import save_model_folder
@@ -78,7 +79,7 @@ def _pipeline_rows(scratch: Path, large: bool) -> Iterator[Cells]:
         first = write_footage(scratch / f"{height} {seconds}.mp4", height, seconds)
         copies = [first.with_stem(f"{first.stem} {number}") for number in range(_LARGE_FILES if large else _FILES)]
         videos[f"{height}p, {seconds} s"] = [str(shutil.copy(first, copy)) for copy in copies]
-    for name, frames in (("Video Swin-T", 32), ("TimeSformer-B", 8)):
+    for name, frames, _ in USUAL_CLIPS:
         yield from _file_rows(scratch, name, frames, videos)
 
 

@@ -76,7 +76,7 @@ def _as_if_trained[Model: nn.Module](model: Model) -> Model:
     """A runtime would drop a new model's biases of zero and gains of one."""
     for parameter in model.parameters():
         if parameter.min() == parameter.max():
-            parameter += 0.02 * torch.randn_like(parameter)
+            parameter.add_(0.02 * torch.randn_like(parameter))
     return model
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 type Blocks = list[openvino.Output]
 
 # In narrower layers, the added sums outweigh the product that is saved.
-LEAST_WIDTH = 768
+LEAST_WIDTH = 512
 LEAST_ROWS = 384
 # Each rewritten weight takes 1.75 times the memory.
 MOST_WEIGHTS = 1 << 28
