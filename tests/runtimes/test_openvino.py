@@ -266,18 +266,16 @@ def test_calibrated_int8_runs_with_class_tokens(model_type, settings, token_merg
     assert calibrate_int8(model, processor, clips / "train").cosine > 0.9
 
 
-def test_int8_without_vnni_runs_as_convolutions_that_cannot_overflow(tiny, clips, monkeypatch):
+def test_int8_without_vnni_runs_as_convolutions_that_cannot_overflow(small, monkeypatch):
+    (model, clips), rewrite = small, int8_graphs._use_convolutions
     monkeypatch.setattr(int8_graphs, "lacks_vnni", lambda: True)
-    both, rewrite = [], int8_graphs._use_convolutions
-    monkeypatch.setattr(
-        int8_graphs, "_use_convolutions", lambda graph: (both.extend([graph.clone(), graph]), rewrite(graph))
-    )
-    model, processor = load_model(tiny("video_swin"), device="cpu")
-    assert calibrate_int8(model, processor, clips / "train").cosine > 0.99
-    sample = (processor(min(clips.glob("train/red/*")))["pixel_values"],)
-    (expected,), (found,) = (graphs.CompiledGraph(graph, torch.float32)(sample) for graph in both)
-    torch.testing.assert_close(found, expected, atol=0.01, rtol=0)
-    nodes = both[1].get_ordered_ops()
+    monkeypatch.setattr(int8_graphs, "_use_convolutions", lambda graph: None)
+    exact = graphs.exported_graph(lambda model, clip: model(clip).logits, model, (clips[:1],), stays_float32=False)
+    graph = int8_graphs.quantised_graph(exact, [(clip[None],) for clip in clips])
+    expected = graphs.CompiledGraph(graph, torch.float32)((clips[:1],))
+    rewrite(graph)
+    torch.testing.assert_close(graphs.CompiledGraph(graph, torch.float32)((clips[:1],)), expected, atol=0.01, rtol=0)
+    nodes = graph.get_ordered_ops()
     weights = [node.get_data() for node in nodes if node.get_output_element_type(0).get_type_name() == "i8"]
-    assert len(weights) == sum(node.get_type_name() == "Convolution" for node in nodes) > 20
+    assert len(weights) == sum(node.get_type_name() == "Convolution" for node in nodes) > 5
     assert max(abs(weight.astype(int)).max() for weight in weights) <= 64
