@@ -52,7 +52,7 @@ def quantised_graph(graph: openvino.Model, samples: Sequence[Sample]) -> openvin
 
 
 def _use_convolutions(graph: openvino.Model) -> None:
-    """Without VNNI, OpenVINO runs an 8-bit linear layer twice as fast as a 1x1 convolution over a row of tokens."""
+    """Each 8-bit linear layer becomes a 1x1 convolution over a row of tokens, which is twice as fast without VNNI."""
     ops = operations()
     for layer in graph.get_ordered_ops():
         if (kernel := _int8_kernel(layer)) is None:
